@@ -1,0 +1,1 @@
+"""Datasets: their formats, splits, download, import and feature extraction."""

@@ -1,0 +1,30 @@
+"""What methods are built from. Layers and optimisers from here run on the fast path."""
+
+from bench.engine.critic import Critic, WganSettings, critic_rounds, critic_terms
+from bench.engine.inputs import Batch, Shape, Task, TrainingSet
+from bench.engine.layers import Encoder, Generator, Linear, Mlp, cross_entropy_error, squared_error
+from bench.engine.scaling import MinMax
+from bench.engine.trainer import Losses, Trainer
+
+NUMERICS_VERSION = 1
+"""Part of every training identity. Raise it when a change here moves trained numbers."""
+
+__all__ = [
+    "Batch",
+    "Critic",
+    "Encoder",
+    "Generator",
+    "Linear",
+    "Losses",
+    "MinMax",
+    "Mlp",
+    "Shape",
+    "Task",
+    "Trainer",
+    "TrainingSet",
+    "WganSettings",
+    "critic_rounds",
+    "critic_terms",
+    "cross_entropy_error",
+    "squared_error",
+]

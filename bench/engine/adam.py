@@ -1,0 +1,119 @@
+"""Adam, fused with the last product of the backward pass."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from bench.engine.device import Compute
+from bench.engine.layers import accelerate
+from bench.engine.products import FastWeight, matmul
+
+_BLOCK = 1 << 19  # weights updated at once on a CPU: the block's gradient then never leaves the cache
+
+
+class Adam:
+    """Adam over some networks. It moves their `Linear` layers to the fast path, unless on the reference one."""
+
+    def __init__(
+        self,
+        networks: Sequence[nn.Module],
+        compute: Compute,
+        lr: float,
+        betas: tuple[float, float],
+        amsgrad: bool = False,
+    ) -> None:
+        self.lr, self.betas, self.amsgrad = lr, betas, amsgrad
+        together = nn.ModuleList(networks)
+        self.weights = [weight for weight in together.parameters() if weight.requires_grad]
+        self.fast: dict[Tensor, FastWeight] = {}
+        self.stock = None
+        if compute.reference:
+            self.stock = torch.optim.Adam(self.weights, lr=lr, betas=betas, amsgrad=amsgrad)
+        else:
+            self.fast = {weight.master: weight for weight in accelerate(together, compute.dtype)}
+        self.counts = {weight: torch.zeros((), dtype=torch.float32, device=weight.device) for weight in self.weights}
+        self.moments = {
+            weight: [torch.zeros_like(weight) for _ in range(3 if amsgrad else 2)] for weight in self.weights
+        }
+
+    def state(self) -> list[Tensor]:
+        return [tensor for weight in self.weights for tensor in (self.counts[weight], *self.moments[weight])]
+
+    def minimise(self, loss: Tensor, *others: "Adam") -> None:
+        """One step down the gradient of `loss`, by this optimiser and any `others`. No other network moves."""
+        optimisers = (self, *others)
+        for optimiser in optimisers:
+            optimiser.clear()
+        loss.backward(inputs=[weight for optimiser in optimisers for weight in optimiser.weights])
+        for optimiser in optimisers:
+            optimiser.step()
+
+    def clear(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+        for fast in self.fast.values():
+            fast.factors = []
+
+    @torch.no_grad()
+    def step(self) -> None:
+        if self.stock:
+            self.stock.step()
+            return
+        factored = {weight for weight, fast in self.fast.items() if fast.factors}
+        moved = [weight for weight in self.weights if weight in factored or weight.grad is not None]
+        torch._foreach_add_([self.counts[weight] for weight in moved], 1)
+        whole = []
+        for weight in moved:
+            gradient = weight.grad
+            if weight in factored:
+                left, right = _stacked(self.fast[weight].factors or [])
+                if weight.is_cpu and weight.numel() > _BLOCK and gradient is None:
+                    self._update_in_blocks(weight, left, right)
+                    continue
+                product = matmul(left.T, right).to(weight.dtype)
+                gradient = product if gradient is None else product.add_(gradient)
+            whole.append((weight, gradient, self.counts[weight], *self.moments[weight]))
+        if whole:
+            self._update(*zip(*whole, strict=True))
+        for weight, *_ in whole:
+            if weight in self.fast:
+                self.fast[weight].refresh()
+        for fast in self.fast.values():
+            fast.factors = None
+
+    def _update_in_blocks(self, weight: Tensor, left: Tensor, right: Tensor) -> None:
+        size = max(32, _BLOCK // weight.shape[1] // 32 * 32)
+        matrices = (left.T, weight, self.fast[weight].working, *self.moments[weight])
+        for factor, block, working, *moments in zip(*(matrix.split(size) for matrix in matrices), strict=True):
+            gradient = matmul(factor, right).to(weight.dtype)
+            self._update([block], [gradient], [self.counts[weight]], *([moment] for moment in moments))
+            working.copy_(block)
+
+    def _update(
+        self,
+        weights: Sequence[Tensor],
+        gradients: Sequence[Tensor],
+        counts: Sequence[Tensor],
+        means: Sequence[Tensor],
+        squares: Sequence[Tensor],
+        peaks: Sequence[Tensor] = (),
+    ) -> None:
+        # The kernel of torch.optim.Adam(fused=True), which has no public form that takes part of a weight.
+        torch._fused_adam_(
+            *map(list, (weights, gradients, means, squares, peaks, counts)),
+            lr=self.lr,
+            beta1=self.betas[0],
+            beta2=self.betas[1],
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=self.amsgrad,
+            maximize=False,
+        )
+
+
+def _stacked(factors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Several uses of a weight as one pair of factors, so that its gradient takes one product."""
+    if len(factors) == 1:
+        return factors[0]
+    return torch.cat([left for left, _ in factors]), torch.cat([right for _, right in factors])

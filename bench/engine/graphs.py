@@ -1,0 +1,79 @@
+"""Replays a training step as a CUDA graph, so that it costs one launch instead of hundreds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+_WARM_UP_STEPS = 3
+_COMPARED_STEPS = 12
+
+
+class UnreplayableError(RuntimeError):
+    """The step does something on the host that a replay would not repeat."""
+
+
+class _Trace(TorchDispatchMode):
+    """Lists a step's operations with their shapes and Python arguments."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self.device = device
+        self.operations: list[tuple[Any, ...]] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.ops.aten._local_scalar_dense.default:
+            raise UnreplayableError("it reads a tensor's value on the host")
+        result = func(*args, **(kwargs or {}))
+        leaves = tree_leaves((args, kwargs, result))
+        strays = [leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.device.type != self.device.type]
+        if any(leaf.dim() for leaf in strays) or (strays and torch.Tag.nondeterministic_seeded in func.tags):
+            raise UnreplayableError(f"it passes a tensor of another device to {func}")
+        self.operations.append((func, *(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)))
+        return result
+
+
+def check_replayable(step: Callable[[], object], device: torch.device, repeats: int = _COMPARED_STEPS) -> None:
+    """Take some steps, and refuse one that varies in Python: a graph would silently freeze it."""
+    traces = []
+    for _ in range(repeats):
+        with _Trace(device) as trace:
+            step()
+        traces.append(trace.operations)
+    if any(operations != traces[0] for operations in traces):
+        raise UnreplayableError("its operations or their Python arguments change from step to step")
+
+
+def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
+    """A replay of `step`. Capturing trains a little, so the caller restores its state afterwards.
+
+    PyTorch advances the CUDA generator at each replay, so every replay draws fresh random numbers.
+    """
+    main, side = torch.cuda.current_stream(device), torch.cuda.Stream(device)
+    side.wait_stream(main)
+    graph = torch.cuda.CUDAGraph()
+    try:
+        with torch.cuda.stream(side):
+            for _ in range(_WARM_UP_STEPS):
+                step()
+            check_replayable(step, device)
+            # A wait on the device would fail in mid-capture, which is harder to recover from.
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                step()
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+        with torch.cuda.graph(graph, stream=side):
+            losses = step()
+    finally:
+        torch.cuda.set_stream(main)
+        main.wait_stream(side)
+
+    def replay() -> Tensor:
+        graph.replay()
+        return losses
+
+    return replay

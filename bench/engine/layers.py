@@ -1,0 +1,141 @@
+"""The networks that the papers share."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bench.engine.products import FastWeight
+
+LEAK = 0.2
+
+
+class Linear(nn.Module):
+    """A linear layer over one input, or over several as if they were joined side by side.
+
+    Each input has its own block of weights, so nothing is concatenated, no gradient is computed for
+    an input that needs none, and an input shared by stacked others is multiplied once, then broadcast.
+    """
+
+    def __init__(self, inputs: int | Sequence[int], outputs: int) -> None:
+        super().__init__()
+        widths = [inputs] if isinstance(inputs, int) else inputs
+        self.blocks = len(widths)
+        for index, width in enumerate(widths):
+            self.register_parameter(f"weight{index}", nn.Parameter(0.02 * torch.randn(outputs, width)))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.fast: list[FastWeight] = []
+
+    @property
+    def weights(self) -> list[Tensor]:
+        return [getattr(self, f"weight{index}") for index in range(self.blocks)]
+
+    def times(self, block: int, rows: Tensor, transpose: bool = True) -> Tensor:
+        """`rows` times one input's block of weights: transposed as in `forward`, or as it stands."""
+        if self.fast:
+            return self.fast[block].times(rows, transpose)
+        return rows @ (self.weights[block].T if transpose else self.weights[block])
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        if len(inputs) != self.blocks:
+            raise TypeError(f"this layer takes {self.blocks} inputs, not {len(inputs)}")
+        total: Tensor = self.bias
+        for block, rows in enumerate(inputs):
+            total = self.times(block, rows) + total
+        return total
+
+
+def accelerate(network: nn.Module, dtype: torch.dtype) -> list[FastWeight]:
+    """Put every `Linear` of `network` on the fast path, with products in `dtype`."""
+    layers = [layer for layer in network.modules() if isinstance(layer, Linear)]
+    for layer in layers:
+        if not layer.fast or layer.fast[0].working.dtype != dtype:
+            layer.fast = [FastWeight(weight, dtype) for weight in layer.weights]
+    return [weight for layer in layers for weight in layer.fast]
+
+
+class Mlp(nn.Module):
+    """Linear layers of the given widths, with leaky ReLUs between them."""
+
+    def __init__(self, inputs: int | Sequence[int], *widths: int, leak: float = LEAK) -> None:
+        super().__init__()
+        self.first = Linear(inputs, widths[0])
+        self.rest = nn.ModuleList(Linear(before, after) for before, after in pairwise(widths))
+        self.leak = leak
+
+    def hidden(self, *inputs: Tensor) -> Tensor:
+        """The first hidden layer's activations."""
+        return F.leaky_relu(self.first(*inputs), self.leak)
+
+    def output(self, hidden: Tensor) -> Tensor:
+        """The output for given activations of the first hidden layer."""
+        *middle, last = self.rest
+        for layer in middle:
+            hidden = F.leaky_relu(layer(hidden), self.leak)
+        return last(hidden)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.output(self.hidden(*inputs))
+
+
+class Generator(Mlp):
+    """`[code, embedding] -> hidden -> features`. The code is Gaussian noise unless one is given."""
+
+    def __init__(
+        self, code: int, embedding: int, hidden: int, features: int, ending: Literal["relu", "sigmoid", "linear"]
+    ) -> None:
+        super().__init__([code, embedding], hidden, features)
+        self.code, self.ending = code, ending
+
+    def noise(self, embeddings: Tensor) -> Tensor:
+        return torch.randn(len(embeddings), self.code, device=embeddings.device)
+
+    def sample(self, embeddings: Tensor) -> Tensor:
+        return self(self.noise(embeddings), embeddings)
+
+    def output(self, hidden: Tensor) -> Tensor:
+        rows = super().output(hidden)
+        return {"relu": torch.relu, "sigmoid": torch.sigmoid}.get(self.ending, lambda same: same)(rows)
+
+    @torch.no_grad()
+    def start_at_mean(self, features: Tensor) -> None:
+        """Set the output bias to the data's mean, which a short training has no time to learn."""
+        mean = features.mean(0)
+        self.rest[-1].get_parameter("bias").copy_(mean.logit(1e-3) if self.ending == "sigmoid" else mean)
+
+
+class Encoder(Mlp):
+    """A diagonal Gaussian posterior over `latent` dimensions."""
+
+    def __init__(self, inputs: int | Sequence[int], *hidden: int, latent: int, leak: float = LEAK) -> None:
+        super().__init__(inputs, *hidden, 2 * latent, leak=leak)
+
+    def posterior(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log variance."""
+        mean, log_variance = self(*inputs).chunk(2, dim=-1)
+        return mean, log_variance
+
+    def sample(self, *inputs: Tensor, uniform: bool = False) -> tuple[Tensor, Tensor]:
+        """A reparameterised sample, and the posterior's KL divergence from the unit Gaussian."""
+        return self.draw(*self.posterior(*inputs), uniform=uniform)
+
+    @staticmethod
+    def draw(mean: Tensor, log_variance: Tensor, uniform: bool = False) -> tuple[Tensor, Tensor]:
+        noise = torch.rand_like(mean) if uniform else torch.randn_like(mean)
+        kl = 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum() / len(mean)
+        return mean + noise * (0.5 * log_variance).exp(), kl
+
+
+def squared_error(guess: Tensor, target: Tensor) -> Tensor:
+    """Summed over dimensions, averaged over rows."""
+    return F.mse_loss(guess, target, reduction="sum") / len(target)
+
+
+def cross_entropy_error(guess: Tensor, target: Tensor) -> Tensor:
+    """Binary cross-entropy, summed over dimensions and averaged over rows."""
+    # Written out, because PyTorch's own raises on NaN, which must surface as divergence instead.
+    guess = guess.clamp(1e-7, 1 - 1e-7)
+    return -torch.lerp(torch.log1p(-guess), guess.log(), target).sum() / len(target)

@@ -1,0 +1,61 @@
+"""Fast products with a weight matrix.
+
+A weight's gradient is a sum of outer products, `left.T @ right`. The backward pass records only
+those two thin factors; the optimiser multiplies them out a block at a time, while the block is in cache.
+"""
+
+import platform
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+_ONEDNN_MIN_WORK = 1 << 21  # multiplications; below this, oneDNN's set-up costs more than it saves
+
+
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` for matrices, outside autograd. oneDNN's float32 kernel is up to twice MKL's speed."""
+    large = left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
+    if _ONEDNN and large and left.is_cpu and left.dtype == torch.float32:
+        return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+    return left @ right
+
+
+class FastWeight:
+    """A master weight, its working copy in the products' type, and the factors of its gradient."""
+
+    def __init__(self, master: Tensor, dtype: torch.dtype) -> None:
+        self.master = master
+        self.working = master.detach().to(dtype)  # the master itself, where the types agree
+        self.factors: list[tuple[Tensor, Tensor]] | None = None  # a list while an optimiser wants them
+
+    def refresh(self) -> None:
+        self.working.copy_(self.master.detach())
+
+    def times(self, rows: Tensor, transpose: bool) -> Tensor:
+        """`rows @ master.T` or `rows @ master`, differentiable to any order."""
+        flat = rows if rows.dim() == 2 else rows.reshape(-1, rows.shape[-1])
+        if torch.is_grad_enabled():
+            result = _Product.apply(flat, self.master, self, transpose)
+        else:
+            result = self.multiply(flat.to(self.working.dtype), transpose)
+        return result if rows.dim() == 2 else result.reshape(*rows.shape[:-1], -1)
+
+    def multiply(self, rows: Tensor, transpose: bool) -> Tensor:
+        return matmul(rows, self.working.T if transpose else self.working).to(self.master.dtype)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, master: Tensor, weight: FastWeight, transpose: bool) -> Tensor:
+        ctx.rows, ctx.weight, ctx.transpose = rows.detach().to(weight.working.dtype), weight, transpose
+        return weight.multiply(ctx.rows, transpose)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None, None]:  # type: ignore[override]
+        weight, gradient = ctx.weight, gradient.to(ctx.rows.dtype)
+        if weight.factors is not None:
+            weight.factors.append((gradient, ctx.rows) if ctx.transpose else (ctx.rows, gradient))
+        to_rows = weight.times(gradient, not ctx.transpose) if ctx.needs_input_grad[0] else None
+        return to_rows, None, None, None

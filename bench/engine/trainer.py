@@ -1,0 +1,174 @@
+"""The one training loop: checkpoints, loss curves, divergence and CUDA graphs."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from bench.engine import graphs
+from bench.engine.adam import Adam
+from bench.engine.device import Compute, keep_freed_memory
+from bench.errors import DivergedError
+
+Losses = Mapping[str, Tensor]
+Step = Callable[[], Losses]
+
+CHECKPOINTS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+"""Fractions of the main stage, so that a checkpoint means the same in the tuning and the final run."""
+_CURVE_POINTS = 32
+_CHECK_EVERY = 25  # steps between looks at the losses, each of which waits for the device
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class History:
+    """What training did, apart from changing the weights."""
+
+    steps: int = 0
+    """The length of the main stage."""
+    seconds: float = 0.0
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    """The main stage's losses, as (step, mean since the previous point)."""
+
+
+@dataclass
+class Stage:
+    """A stretch of training, and how far it has come."""
+
+    steps: Sequence[Step]
+    length: int
+    turn: int
+    main: bool
+    done: int = 0
+    names: list[str] = field(default_factory=list)
+    sums: Tensor | None = None
+
+    def point(self, step: int) -> int:
+        return step * min(_CURVE_POINTS, self.length) // self.length
+
+
+class Trainer:
+    """Handed to `Method.fit`, to make optimisers and run training stages."""
+
+    def __init__(
+        self,
+        method: nn.Module,
+        compute: Compute,
+        on_checkpoint: Callable[[float], None] = lambda fraction: None,
+    ) -> None:
+        self._method, self._compute, self._on_checkpoint = method, compute, on_checkpoint
+        self._optimisers: list[Adam] = []
+        self.history = History()
+        self.progress = torch.zeros((), device=compute.device)
+        """The finished fraction of the current stage. Build schedules from it: it lives on the device."""
+        if not compute.reference:
+            keep_freed_memory()
+
+    def adam(
+        self,
+        *networks: nn.Module,
+        lr: float,
+        betas: tuple[float, float] = (0.5, 0.999),
+        amsgrad: bool = False,
+    ) -> Adam:
+        """An optimiser for `networks`, which must be attributes of the method."""
+        self._optimisers.append(Adam(networks, self._compute, lr, betas, amsgrad))
+        return self._optimisers[-1]
+
+    def pretrain(self, step: Step, *, length: int) -> None:
+        """Call `step` `length` times, in a stage that precedes the main one."""
+        if length:
+            self._run(Stage([step], length, length, main=False))
+
+    def train(self, *steps: Step, length: int, turn: int = 1) -> None:
+        """The main stage, with checkpoints. Several steps alternate, each for `turn` calls at a time."""
+        if self.history.steps:
+            raise RuntimeError("fit may call trainer.train once; use trainer.pretrain for earlier stages")
+        self.history.steps = length
+        self._run(Stage(steps, length, turn, main=True))
+
+    def _run(self, stage: Stage) -> None:
+        due = [max(1, round(fraction * stage.length)) for fraction in CHECKPOINTS] if stage.main else []
+        for done in self._advance(stage):
+            if done % _CHECK_EVERY == 0 or done == stage.length or done in due:
+                self._check_finite(stage)
+            for fraction in (CHECKPOINTS[index] for index, step in enumerate(due) if step == done):
+                self._on_checkpoint(fraction)
+        if stage.main:
+            self.history.curves = _curves(stage)
+
+    def _advance(self, stage: Stage) -> Iterator[int]:
+        """Take the stage's remaining steps, yielding the count after each."""
+        self._refresh()
+        calls = [self._prepare(step, stage) for step in stage.steps]
+        while stage.done < stage.length:
+            self.progress.fill_(stage.done / stage.length)
+            losses = calls[stage.done // stage.turn % len(calls)]()
+            if stage.sums is None:
+                stage.sums = losses.new_zeros(_CURVE_POINTS, len(losses))
+            stage.sums[stage.point(stage.done)].add_(losses)
+            stage.done += 1
+            yield stage.done
+
+    def _prepare(self, step: Step, stage: Stage) -> Callable[[], Tensor]:
+        def eager() -> Tensor:
+            losses = step()
+            stage.names = list(losses)
+            return torch.stack([loss.detach() for loss in losses.values()])
+
+        return self._replayed(eager) if self._compute.cuda and not self._compute.reference else eager
+
+    def _replayed(self, eager: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        before = {name: tensor.clone() for name, tensor in self._state().items()}
+        try:
+            return graphs.capture(eager, self.progress.device)
+        except RuntimeError as error:
+            log.warning("%s trains without a CUDA graph: %s", self._method.name, str(error).split("\n")[0])
+            return eager
+        finally:
+            self._restore(before)
+
+    def _check_finite(self, stage: Stage) -> None:
+        assert stage.sums is not None
+        finite = stage.sums.isfinite().all(0).tolist()
+        if not all(finite):
+            name = stage.names[finite.index(False)]
+            raise DivergedError(f"the {name} loss is not finite by step {stage.done} of {stage.length}")
+
+    def _state(self) -> dict[str, Tensor]:
+        state = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
+        moments = (tensor for optimiser in self._optimisers for tensor in optimiser.state())
+        state |= {f"adam.{index}": tensor for index, tensor in enumerate(moments)}
+        state["random.cpu"] = torch.get_rng_state()
+        if self._compute.cuda:
+            state["random.cuda"] = torch.cuda.get_rng_state(self._compute.device)
+        return state
+
+    def _restore(self, saved: Mapping[str, Tensor]) -> None:
+        # In place, because a captured graph holds these tensors' addresses.
+        for name, tensor in self._state().items():
+            if not name.startswith("random."):
+                tensor.copy_(saved[name])
+        self._refresh()
+        torch.set_rng_state(saved["random.cpu"])
+        if self._compute.cuda:
+            torch.cuda.set_rng_state(saved["random.cuda"], self._compute.device)
+
+    def _refresh(self) -> None:
+        for optimiser in self._optimisers:
+            for weight in optimiser.fast.values():
+                weight.refresh()
+
+
+def _curves(stage: Stage) -> dict[str, list[tuple[int, float]]]:
+    assert stage.sums is not None
+    counts = torch.bincount(torch.arange(stage.length) * min(_CURVE_POINTS, stage.length) // stage.length)
+    means = stage.sums[: len(counts)].cpu() / counts[:, None]
+    ends = counts.cumsum(0).tolist()
+    return {
+        name: [(end, float(f"{mean:.4g}")) for end, mean in zip(ends, column, strict=True)]
+        for name, column in zip(stage.names, means.T.tolist(), strict=True)
+    }

@@ -1,0 +1,71 @@
+"""The interface that a method implements."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from torch import Tensor, nn
+
+from bench.engine import Shape, Task, Trainer, TrainingSet
+from bench.engine.classifiers import Softmax
+from bench.settings import Presets, Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+class Method(nn.Module, Generic[S]):
+    """A zero-shot method. Build its networks in `__init__`, then implement `fit` and `generate`.
+
+    Features and embeddings arrive scaled as the settings say, as float32 on the method's device.
+    Whatever a training step changes must live in parameters and buffers, or a CUDA graph cannot replay it.
+    """
+
+    name: ClassVar[str]
+    """What `--method` calls it. A subclass with a name of its own is registered."""
+    defaults: ClassVar[Settings] = Settings()
+    """The settings that presets start from."""
+    presets: ClassVar[Presets] = {}
+    """A dataset's entry is applied on top of its budget's "default" entry."""
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """For a closed-form method: the settings to choose on validation, in place of checkpoints."""
+
+    def __init__(self, settings: S, shape: Shape) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def fit(self, data: TrainingSet, trainer: Trainer) -> None:
+        """Learn from the training rows and their classes' embeddings."""
+        raise NotImplementedError(f"{self.name} must implement fit")
+
+    def generate(self, embeddings: Tensor) -> Tensor:
+        """One synthetic row for each row of `embeddings`, in the method's own feature space."""
+        raise NotImplementedError(f"{self.name} generates no features")
+
+    def transform(self, features: Tensor) -> Tensor:
+        """Real rows in the method's own feature space."""
+        return features
+
+    def real_rows(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The labelled real rows that a final classifier trains on, in the method's own feature space."""
+        return self.transform(features), labels
+
+    def classify(self, features: Tensor, task: Task) -> Tensor:
+        """A score for each row and each of the task's classes. No row's scores may depend on another row.
+
+        The default is a linear softmax trained on real seen and generated unseen rows.
+        """
+        return Softmax.trained(task, *task.rows(self))(self.transform(features))
+
+    @classmethod
+    def generates(cls) -> bool:
+        return cls.generate is not Method.generate
+
+    @classmethod
+    def classifier_kind(cls, settings: Settings) -> str:
+        """The native classifier under `settings`; `own` only if the method has one."""
+        inherited = cls.classify is Method.classify
+        return "softmax" if settings.classifier == "own" and inherited else settings.classifier
+
+    @classmethod
+    def preset(cls, budget: str, dataset: str) -> Settings:
+        entries = {name.casefold(): entry for name, entry in cls.presets.get(budget, {}).items()}
+        return cls.defaults.changed({**entries.get("default", {}), **entries.get(dataset.casefold(), {})})

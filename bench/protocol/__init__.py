@@ -1,0 +1,1 @@
+"""Metrics, tuning, selection and calibration: the only code that reads test labels."""

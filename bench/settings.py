@@ -1,0 +1,110 @@
+"""The settings that every method shares, and how a changed setting is checked."""
+
+import math
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+from bench.errors import InputError, choose
+
+Count = Annotated[int, "at least 1"]
+Weight = Annotated[float, "at least 0"]
+Positive = Annotated[float, "above 0"]
+Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]
+"""Budget, then dataset name or "default", then the settings that differ from the dataclass's."""
+
+_BOUNDS: dict[str, typing.Callable[[float], bool]] = {
+    "at least 1": lambda value: value >= 1,
+    "at least 0": lambda value: value >= 0,
+    "above 0": lambda value: value > 0,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What the harness does before and after any method."""
+
+    scaling: Literal["minmax", "sqrt", "none"] = "minmax"
+    """Features: each dimension to [0, 1] on the training rows; square root then unit length; or as given."""
+    centre_embeddings: bool = False
+    """Subtract the training classes' mean embedding."""
+    embedding_length: Positive = 1.0
+    """Every embedding is scaled to this Euclidean length."""
+    classifier: Literal["own", "softmax", "nearest", "adjusted"] = "own"
+    """The native classifier: the method's `classify`, linear softmax, 1-NN or logit adjustment."""
+    synthetic: Count | None = None
+    """Generated rows per unseen class. None chooses the count on validation."""
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        """A copy with `changes`, given as values or as command-line text."""
+        kinds = _kinds(type(self))
+        named = {choose("setting", key.replace("-", "_"), kinds): value for key, value in changes.items()}
+        return replace(self, **{key: _convert(key, kinds[key], value) for key, value in named.items()})
+
+    def variant(self, preset: "Settings") -> str:
+        """`default`, or the settings that differ from `preset`."""
+        base = asdict(preset)
+        changes = sorted((key, value) for key, value in asdict(self).items() if value != base[key])
+        return ",".join(f"{key}={spell(value)}" for key, value in changes) or "default"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(Settings):
+    """The settings of a method that trains by gradient steps."""
+
+    epochs: Count = 100
+    """Length of the main training stage."""
+    epoch_steps: Count | None = None
+    """Steps in an epoch. None is rows / batch; a number makes the time independent of the dataset's size."""
+    batch: Count = 64
+    """Rows in a step."""
+    lr: Positive = 1e-4
+    """Adam's learning rate."""
+
+    def steps(self, rows: int, epochs: int | None = None) -> int:
+        """The number of steps in `epochs` epochs, by default in the main stage."""
+        per_epoch = self.epoch_steps or math.ceil(rows / self.batch)
+        return per_epoch * (self.epochs if epochs is None else epochs)
+
+
+def spell(value: object) -> str:
+    """A setting's value as `--set` takes it."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+@cache
+def _kinds(settings: type[Settings]) -> dict[str, Any]:
+    hints = typing.get_type_hints(settings, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(settings)}
+
+
+def _convert(key: str, kind: Any, value: object) -> Any:
+    text, origin, arguments = spell(value).strip(), typing.get_origin(kind), typing.get_args(kind)
+    if origin in (typing.Union, types.UnionType):
+        if text.lower() == "none" and type(None) in arguments:
+            return None
+        return _convert(key, arguments[0], value)
+    if origin is Annotated:
+        number = _convert(key, arguments[0], value)
+        if arguments[1] in _BOUNDS and not _BOUNDS[arguments[1]](number):
+            raise InputError(f"Setting {key} must be {arguments[1]}, not {text}.")
+        return number
+    if origin is Literal or kind is bool:
+        choices = {spell(choice): choice for choice in arguments or (True, False)}
+        return choices[choose(f"value of {key}", text, choices)]
+    if kind is str:
+        return text
+    if kind not in (int, float):
+        raise InputError(f"Setting {key} must be declared as int, float, bool, str or Literal, not {kind}.")
+    try:
+        number = kind(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"Setting {key} must be a {'whole ' * (kind is int)}number, not {text!r}.")
+    return number

@@ -1,0 +1,102 @@
+"""f-CLSWGAN: Xian, Lorenz, Schiele and Akata, "Feature Generating Networks for Zero-Shot Learning", 2018."""
+
+import math
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from bench import Method
+from bench.engine import (
+    Batch,
+    Critic,
+    Generator,
+    Linear,
+    Losses,
+    Shape,
+    Trainer,
+    TrainingSet,
+    WganSettings,
+    critic_rounds,
+    critic_terms,
+)
+from bench.settings import Count, Weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class FClsWganSettings(WganSettings):
+    epochs: Count = 56
+    class_weight: Weight = 0.01
+    """Weight of the frozen classifier's cross-entropy on generated rows."""
+
+
+class FClsWgan(Method[FClsWganSettings]):
+    """A conditional WGAN-GP whose samples must also satisfy a frozen classifier."""
+
+    name = "f-clswgan"
+    defaults = FClsWganSettings()
+    presets = {
+        "paper": {
+            "SUN": {"lr": 2e-4, "epochs": 40},
+            "AWA1": {"lr": 1e-5, "epochs": 30},
+            "AWA2": {"lr": 1e-5, "epochs": 30},
+            "FLO": {"epochs": 80, "class_weight": 0.1},
+            "APY": {"lr": 1e-5, "epochs": 50},
+        },
+        "quick": {
+            "default": {
+                "hidden": 1024,
+                "noise": 128,
+                "batch": 64,
+                "epochs": 20,
+                "epoch_steps": 50,
+                "start_at_mean": True,
+                "centre_embeddings": True,
+                "embedding_length": 4,
+                "lr": 0.0005,
+                "critic_steps": 3,
+                "class_weight": 0.1,
+            },
+            "glyphs": {"hidden": 128, "noise": 16, "batch": 64, "epochs": 12, "lr": 0.002, "critic_steps": 2},
+        },
+    }
+
+    def __init__(self, settings: FClsWganSettings, shape: Shape) -> None:
+        super().__init__(settings, shape)
+        noise = settings.noise or shape.embedding
+        self.generator = Generator(noise, shape.embedding, settings.hidden, shape.features, "relu")
+        self.critic = Critic([shape.features, shape.embedding], settings.hidden)
+        self.judge = Linear(shape.features, shape.classes)
+
+    def fit(self, data: TrainingSet, trainer: Trainer) -> None:
+        settings = self.settings
+        if settings.start_at_mean:
+            self.generator.start_at_mean(data.features)
+        judge = trainer.adam(self.judge, lr=1e-3)
+        critic = trainer.adam(self.critic, lr=settings.lr)
+        generator = trainer.adam(self.generator, lr=settings.lr)
+
+        def judge_step() -> Losses:
+            batch = data.sample(256)
+            judge.minimise(loss := F.cross_entropy(self.judge(batch.features), batch.labels))
+            return {"classification": loss}
+
+        def step() -> Losses:
+            for batch, (fake,) in critic_rounds(
+                data, settings, lambda batch: [self.generate(batch.embeddings)]
+            ):
+                distance, penalty = critic_terms(self.critic, batch.features, fake, batch.embeddings)
+                critic.minimise(settings.penalty * penalty - distance)
+            generator.minimise(loss := self.generator_loss(batch))
+            return {"wasserstein": distance, "penalty": penalty, "generator": loss}
+
+        trainer.pretrain(judge_step, length=25 * math.ceil(len(data) / 256))
+        trainer.train(step, length=settings.steps(len(data)))
+
+    def generator_loss(self, batch: Batch) -> Tensor:
+        fake = self.generate(batch.embeddings)
+        classification = F.cross_entropy(self.judge(fake), batch.labels)
+        return self.settings.class_weight * classification - self.critic(fake, batch.embeddings).mean()
+
+    def generate(self, embeddings: Tensor) -> Tensor:
+        return self.generator.sample(embeddings)

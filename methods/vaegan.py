@@ -1,0 +1,102 @@
+"""f-VAEGAN, inductive: Xian, Sharma, Schiele and Akata, "f-VAEGAN-D2", 2019."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from bench import Method
+from bench.engine import (
+    Batch,
+    Critic,
+    Encoder,
+    Generator,
+    Losses,
+    Shape,
+    Trainer,
+    TrainingSet,
+    WganSettings,
+    critic_rounds,
+    critic_terms,
+    cross_entropy_error,
+)
+from bench.settings import Count, Weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class VaeGanSettings(WganSettings):
+    epochs: Count = 300
+    gan_weight: Weight = 10.0
+    """Weight of the WGAN term beside the VAE's."""
+    critic_sees: Literal["prior", "posterior"] = "prior"
+    """The critic's fakes: samples from noise, or reconstructions of the real rows."""
+
+
+class VaeGan(Method[VaeGanSettings]):
+    """A conditional VAE whose decoder is also a WGAN-GP's generator."""
+
+    name = "vaegan"
+    defaults = VaeGanSettings()
+    presets = {
+        "paper": {
+            "SUN": {"lr": 1e-3, "epochs": 400, "gan_weight": 1},
+            "AWA1": {"lr": 1e-5, "epochs": 120},
+            "AWA2": {"lr": 1e-5, "epochs": 120},
+            "FLO": {"epochs": 500},
+        },
+        "quick": {
+            "default": {
+                "hidden": 1024,
+                "noise": 64,
+                "batch": 128,
+                "epochs": 20,
+                "epoch_steps": 50,
+                "start_at_mean": True,
+                "centre_embeddings": True,
+                "embedding_length": 4,
+                "lr": 0.001,
+                "critic_steps": 1,
+                "gan_weight": 1,
+            },
+            "glyphs": {"hidden": 128, "noise": 16, "batch": 64, "epochs": 12, "lr": 0.002},
+        },
+    }
+
+    def __init__(self, settings: VaeGanSettings, shape: Shape) -> None:
+        super().__init__(settings, shape)
+        noise = settings.noise or shape.embedding
+        self.encoder = Encoder([shape.features, shape.embedding], settings.hidden, latent=noise)
+        self.generator = Generator(noise, shape.embedding, settings.hidden, shape.features, "sigmoid")
+        self.critic = Critic([shape.features, shape.embedding], settings.hidden)
+
+    def fit(self, data: TrainingSet, trainer: Trainer) -> None:
+        settings = self.settings
+        if settings.start_at_mean:
+            self.generator.start_at_mean(data.features)
+        critic = trainer.adam(self.critic, lr=settings.lr)
+        generator = trainer.adam(self.encoder, self.generator, lr=settings.lr)
+
+        def step() -> Losses:
+            for batch, (fake,) in critic_rounds(data, settings, self.forge):
+                distance, penalty = critic_terms(self.critic, batch.features, fake, batch.embeddings)
+                critic.minimise(settings.gan_weight * (settings.penalty * penalty - distance))
+            generator.minimise(loss := self.generator_loss(batch))
+            return {"wasserstein": distance, "penalty": penalty, "generator": loss}
+
+        trainer.train(step, length=settings.steps(len(data)))
+
+    def forge(self, batch: Batch) -> list[Tensor]:
+        if self.settings.critic_sees == "prior":
+            return [self.generate(batch.embeddings)]
+        z, _ = self.encoder.sample(batch.features, batch.embeddings)
+        return [self.generator(z, batch.embeddings)]
+
+    def generator_loss(self, batch: Batch) -> Tensor:
+        z, kl = self.encoder.sample(batch.features, batch.embeddings)
+        rebuilt = self.generator(z, batch.embeddings)
+        fake = self.generate(batch.embeddings) if self.settings.critic_sees == "prior" else rebuilt
+        adversarial = -self.critic(fake, batch.embeddings).mean()
+        return kl + cross_entropy_error(rebuilt, batch.features) + self.settings.gan_weight * adversarial
+
+    def generate(self, embeddings: Tensor) -> Tensor:
+        return self.generator.sample(embeddings)
