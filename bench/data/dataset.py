@@ -35,6 +35,10 @@ class Dataset:
         return np.load(self.feature_file, mmap_mode="r")
 
     @cached_property
+    def feature_values(self) -> int:
+        return self.features.size
+
+    @cached_property
     def seen_classes(self) -> np.ndarray:
         return np.unique(self.labels[self.train_rows])
 

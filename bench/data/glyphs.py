@@ -24,7 +24,7 @@ FACES = [
     *(f"STIXGeneral{style}" for style in ("", "Bol", "Italic", "BolIta")),
 ]
 # Letters that some face lacks, or draws with another mark (an apostrophe for a caron, a comma for a cedilla).
-LEFT_OUT = "ǎǐǒǔǧǹȧȯȩǫḡẏẑẽṅṙṡṫỹȳľťģ"
+LEFT_OUT = "ǎǐǒǔǧǹȧȯȩǫḡẏẑẽṅṙṡṫỹȳľťģǵẗ"
 UNSEEN = "àćêěğīńõŗŝüųýż"
 VALIDATION = "áăčëġĩļňôřşùŷ"
 
