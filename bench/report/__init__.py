@@ -1,0 +1,1 @@
+"""Tables, figures and regression checks, made from the result CSVs alone."""
