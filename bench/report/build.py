@@ -16,14 +16,14 @@ from bench.report.table import Table
 
 INTRODUCTION = """\
 Written by `bench report`. Scores are mean per-class top-1 accuracy on test rows, in percent: `T1` among the
-unseen classes alone; `U` and `S` on unseen and seen rows among all classes; `H` their harmonic mean, taken per
-seed; `AUSUC` the area under the seen-unseen curve. `val` selection makes every choice on validation classes.
-Intervals cover the seeds, not the tuning, which is done once and shared by all seeds."""
+unseen classes alone; `U` and `S` on unseen and seen rows among all classes; `H` their harmonic mean, taken
+per seed; `AUSUC` the area under the seen-unseen curve. `val` selection makes every choice on validation
+classes. Intervals cover the seeds, not the tuning, which is done once and shared by all seeds."""
 ORACLE = """\
 Most published code keeps the checkpoint with the best *test* score. This is what that `oracle` rule would add
 to the `val` scores, in points. It sees only a few checkpoints, so choosing among every epoch would add more.
 Oracle scores are never ranked."""
-PAPER = "Measured rows use each method's `native` classifier, as the paper does, so they differ from the leaderboard."
+PAPER = "Measured rows use each method's own (`native`) classifier, so they differ from the leaderboard's."
 
 
 def write_report(results: Path, out: Path) -> Path:

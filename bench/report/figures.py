@@ -104,7 +104,7 @@ def _seen_unseen(axes: Axes, cells: list[Cell], looks: dict[Entry, Look]) -> Non
         axes.plot(*mean.T, **{**look, "marker": ""})
         unseen, seen = cell.estimate("U"), cell.estimate("S")
         if unseen and seen:
-            axes.plot(unseen.mean, seen.mean, **look, markersize=7, markeredgecolor="white", zorder=3)
+            axes.plot(unseen.mean, seen.mean, **look, markersize=7, markeredgewidth=0, zorder=3)
     axes.set(xlabel="U: unseen accuracy (%)", ylabel="S: seen accuracy (%)")
     axes.set(xlim=(0, min(100, axes.get_xlim()[1])), ylim=(0, min(100, axes.get_ylim()[1])))
 

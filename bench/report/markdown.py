@@ -35,7 +35,11 @@ def render(table: Table) -> str:
         if isinstance(item, str):
             return escape(item)
         text = f"**{escape(item.text)}**" if item.bold and item.text.strip() else escape(item.text)
-        return f"{text}<sup>{','.join(letters[note] for note in item.notes)}</sup>" if item.notes else text
+        return (
+            f"{text}<sup>{','.join(sorted(letters[note] for note in item.notes))}</sup>"
+            if item.notes
+            else text
+        )
 
     lines = [
         _line("<br>".join(escape(part) for part in (c.group, c.label) if part) for c in table.columns),

@@ -104,7 +104,7 @@ def _parse(path: Path) -> pd.DataFrame:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.reader(file, strict=True)
             header = next(reader, [])
-            lines = {reader.line_num: fields for fields in reader if fields}
+            lines = {reader.line_num: fields for fields in reader if fields}  # noqa: B035 (it advances)
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path}: cannot be read as a CSV file ({error}). {FIX}") from error
     for line, fields in lines.items():
