@@ -1,6 +1,7 @@
 """Adam, fused with the last product of the backward pass."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,7 @@ _BLOCK = 1 << 19  # weights updated at once on a CPU: the block's gradient then 
 
 
 class Adam:
-    """Adam over some networks. It moves their `Linear` layers to the fast path, unless on the reference one."""
+    """Adam over some networks. Off the reference path, it moves their `Linear` layers to the fast one."""
 
     def __init__(
         self,
@@ -25,14 +26,16 @@ class Adam:
     ) -> None:
         self.lr, self.betas, self.amsgrad = lr, betas, amsgrad
         together = nn.ModuleList(networks)
-        self.weights = [weight for weight in together.parameters() if weight.requires_grad]
+        self.weights: list[Tensor] = [weight for weight in together.parameters() if weight.requires_grad]
         self.fast: dict[Tensor, FastWeight] = {}
         self.stock = None
         if compute.reference:
             self.stock = torch.optim.Adam(self.weights, lr=lr, betas=betas, amsgrad=amsgrad)
         else:
             self.fast = {weight.master: weight for weight in accelerate(together, compute.dtype)}
-        self.counts = {weight: torch.zeros((), dtype=torch.float32, device=weight.device) for weight in self.weights}
+        self.counts = {
+            weight: torch.zeros((), dtype=torch.float32, device=weight.device) for weight in self.weights
+        }
         self.moments = {
             weight: [torch.zeros_like(weight) for _ in range(3 if amsgrad else 2)] for weight in self.weights
         }
@@ -41,7 +44,7 @@ class Adam:
         return [tensor for weight in self.weights for tensor in (self.counts[weight], *self.moments[weight])]
 
     def minimise(self, loss: Tensor, *others: "Adam") -> None:
-        """One step down the gradient of `loss`, by this optimiser and any `others`. No other network moves."""
+        """One step down the gradient of `loss`, by this optimiser and any `others`. Nothing else moves."""
         optimisers = (self, *others)
         for optimiser in optimisers:
             optimiser.clear()
@@ -62,8 +65,9 @@ class Adam:
             return
         factored = {weight for weight, fast in self.fast.items() if fast.factors}
         moved = [weight for weight in self.weights if weight in factored or weight.grad is not None]
-        torch._foreach_add_([self.counts[weight] for weight in moved], 1)
-        whole = []
+        if moved:
+            torch._foreach_add_([self.counts[weight] for weight in moved], 1)
+        whole: list[tuple[Any, ...]] = []
         for weight in moved:
             gradient = weight.grad
             if weight in factored:
@@ -76,19 +80,22 @@ class Adam:
             whole.append((weight, gradient, self.counts[weight], *self.moments[weight]))
         if whole:
             self._update(*zip(*whole, strict=True))
-        for weight, *_ in whole:
-            if weight in self.fast:
-                self.fast[weight].refresh()
+        for updated, *_ in whole:
+            if updated in self.fast:
+                self.fast[updated].refresh()
         for fast in self.fast.values():
             fast.factors = None
 
     def _update_in_blocks(self, weight: Tensor, left: Tensor, right: Tensor) -> None:
         size = max(32, _BLOCK // weight.shape[1] // 32 * 32)
         matrices = (left.T, weight, self.fast[weight].working, *self.moments[weight])
-        for factor, block, working, *moments in zip(*(matrix.split(size) for matrix in matrices), strict=True):
+        for factor, block, working, *moments in zip(
+            *(matrix.split(size) for matrix in matrices), strict=True
+        ):
             gradient = matmul(factor, right).to(weight.dtype)
             self._update([block], [gradient], [self.counts[weight]], *([moment] for moment in moments))
             working.copy_(block)
+        self.fast[weight].mark_fresh()
 
     def _update(
         self,

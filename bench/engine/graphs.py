@@ -1,6 +1,9 @@
 """Replays a training step as a CUDA graph, so that it costs one launch instead of hundreds."""
 
-from collections.abc import Callable
+import gc
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -29,14 +32,21 @@ class _Trace(TorchDispatchMode):
             raise UnreplayableError("it reads a tensor's value on the host")
         result = func(*args, **(kwargs or {}))
         leaves = tree_leaves((args, kwargs, result))
-        strays = [leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.device.type != self.device.type]
+        strays = [
+            leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.device.type != self.device.type
+        ]
         if any(leaf.dim() for leaf in strays) or (strays and torch.Tag.nondeterministic_seeded in func.tags):
             raise UnreplayableError(f"it passes a tensor of another device to {func}")
-        self.operations.append((func, *(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)))
+        # A host scalar enters a kernel by value, so a graph freezes it as it does a Python number.
+        values = [leaf.item() for leaf in strays if leaf.is_cpu]
+        arguments = [leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+        self.operations.append((func, *arguments, *values))
         return result
 
 
-def check_replayable(step: Callable[[], object], device: torch.device, repeats: int = _COMPARED_STEPS) -> None:
+def check_replayable(
+    step: Callable[[], object], device: torch.device, repeats: int = _COMPARED_STEPS
+) -> None:
     """Take some steps, and refuse one that varies in Python: a graph would silently freeze it."""
     traces = []
     for _ in range(repeats):
@@ -47,6 +57,19 @@ def check_replayable(step: Callable[[], object], device: torch.device, repeats: 
         raise UnreplayableError("its operations or their Python arguments change from step to step")
 
 
+@contextmanager
+def _waits_refused() -> Iterator[None]:
+    """Raise at any wait on the device. It would fail in mid-capture too, which is harder to recover from."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode(before)
+
+
 def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
     """A replay of `step`. Capturing trains a little, so the caller restores its state afterwards.
 
@@ -55,22 +78,20 @@ def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Te
     main, side = torch.cuda.current_stream(device), torch.cuda.Stream(device)
     side.wait_stream(main)
     graph = torch.cuda.CUDAGraph()
-    try:
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_UP_STEPS):
-                step()
-            check_replayable(step, device)
-            # A wait on the device would fail in mid-capture, which is harder to recover from.
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                step()
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-        with torch.cuda.graph(graph, stream=side):
-            losses = step()
-    finally:
-        torch.cuda.set_stream(main)
-        main.wait_stream(side)
+    # The outer stream is for a failed capture, which leaves its own stream current.
+    with torch.cuda.device(device), torch.cuda.stream(main):
+        try:
+            with torch.cuda.stream(side):
+                for _ in range(_WARM_UP_STEPS):
+                    step()
+                check_replayable(step, device)
+                with _waits_refused():
+                    step()
+            gc.collect()  # an earlier run's graph, if collected in mid-capture, would invalidate this one
+            with torch.cuda.graph(graph, stream=side):
+                losses = step()
+        finally:
+            main.wait_stream(side)
 
     def replay() -> Tensor:
         graph.replay()

@@ -85,7 +85,12 @@ class Generator(Mlp):
     """`[code, embedding] -> hidden -> features`. The code is Gaussian noise unless one is given."""
 
     def __init__(
-        self, code: int, embedding: int, hidden: int, features: int, ending: Literal["relu", "sigmoid", "linear"]
+        self,
+        code: int,
+        embedding: int,
+        hidden: int,
+        features: int,
+        ending: Literal["relu", "sigmoid", "linear"],
     ) -> None:
         super().__init__([code, embedding], hidden, features)
         self.code, self.ending = code, ending

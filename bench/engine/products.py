@@ -29,12 +29,20 @@ class FastWeight:
         self.master = master
         self.working = master.detach().to(dtype)  # the master itself, where the types agree
         self.factors: list[tuple[Tensor, Tensor]] | None = None  # a list while an optimiser wants them
+        self.mark_fresh()
+
+    def mark_fresh(self) -> None:
+        """Note that the working copy matches the master."""
+        self._version = self.master._version
 
     def refresh(self) -> None:
         self.working.copy_(self.master.detach())
+        self.mark_fresh()
 
     def times(self, rows: Tensor, transpose: bool) -> Tensor:
         """`rows @ master.T` or `rows @ master`, differentiable to any order."""
+        if self.master._version != self._version:  # changed outside the optimiser: clipped, or loaded
+            self.refresh()
         flat = rows if rows.dim() == 2 else rows.reshape(-1, rows.shape[-1])
         if torch.is_grad_enabled():
             result = _Product.apply(flat, self.master, self, transpose)
@@ -53,7 +61,7 @@ class _Product(torch.autograd.Function):
         return weight.multiply(ctx.rows, transpose)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None, None]:
         weight, gradient = ctx.weight, gradient.to(ctx.rows.dtype)
         if weight.factors is not None:
             weight.factors.append((gradient, ctx.rows) if ctx.transpose else (ctx.rows, gradient))
