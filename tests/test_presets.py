@@ -1,0 +1,150 @@
+"""The `paper` presets, pinned as published."""
+
+from dataclasses import asdict
+
+import pytest
+
+from bench.engine import Trainer
+from bench.engine.trainer import Stage
+from bench.registry import methods
+from tests import tiny
+
+DATASETS = ("CUB", "SUN", "AWA2", "APY", "FLO")
+SHARED = {
+    "scaling": "minmax",
+    "centre_embeddings": False,
+    "embedding_length": 1,
+    "classifier": "own",
+    "synthetic": None,
+    "epoch_steps": None,
+}
+WGAN = {"batch": 64, "hidden": 4096, "noise": None, "critic_steps": 5, "penalty": 10, "start_at_mean": False}
+VAEGAN = WGAN | {
+    "lr": (1e-4, 1e-3, 1e-5, 1e-4, 1e-4),
+    "epochs": (300, 400, 120, 300, 500),
+    "gan_weight": (10, 1, 10, 10, 10),
+}
+STRUCTURE_AWARE = WGAN | {
+    "lr": 1e-4,
+    "epochs": 1000,
+    "mapping": True,
+    "prototype_critic": True,
+    "reconstruction_gan": True,
+    "latent": 1024,
+    "distance": "l2",
+    "class_weight": 1,
+    "centre_weight": 0.01,
+    "structure_weight": 1,
+    "gan_weight": 1,
+    "reconstruction_weight": 0.1,
+    "mapping_epochs": 100,
+    "mapping_batch": 256,
+    "mapping_lr": 1e-4,
+    "mapping_steps": None,
+}
+PAPER = {  # a tuple has one value for each of DATASETS
+    "gdan": {
+        "scaling": "none",
+        "classifier": "nearest",
+        "epochs": 500,
+        "pretrain_epochs": (670, 320, 150, 590, 670),
+        "batch": 128,
+        "lr": 1e-4,
+        "discriminator_lr": 1e-5,
+        "latent": 100,
+        "encoder_hidden": 1200,
+        "hidden": 800,
+        "regressor_hidden": 600,
+        "cycle_weight": 0.1,
+        "supervised_weight": 0.1,
+        "regressor_adversarial_weight": 0.1,
+        "noise": "gaussian",
+        "reduction": "sum",
+        "start_at_mean": False,
+        "cvae": True,
+        "regressor": True,
+        "discriminator": True,
+    },
+    "sa-wgan": STRUCTURE_AWARE,
+    "sa-vaegan": STRUCTURE_AWARE | {"reconstruction_loss": "squared"},
+    "f-clswgan": {
+        **WGAN,
+        "lr": (1e-4, 2e-4, 1e-5, 1e-5, 1e-4),
+        "epochs": (56, 40, 30, 50, 80),
+        "class_weight": (0.01, 0.01, 0.01, 0.01, 0.1),
+    },
+    "vaegan": VAEGAN | {"critic_sees": "prior"},
+    "tf-vaegan": {
+        **VAEGAN,
+        "critic_sees": ("posterior", "posterior", "posterior", "posterior", "prior"),
+        "decoder_weight": (0.01, 0.01, 0.1, 0.01, 0.01),
+        "decoder_lr": 1e-4,
+        "feedback_lr": (1e-5, 1e-4, 1e-4, 1e-5, 1e-5),
+        "train_feedback": (1, 0.1, 0.01, 1, 0.5),
+        "synthesis_feedback": (1, 0.01, 0.01, 1, 0.5),
+    },
+    "cvae": {
+        "epochs": 25,
+        "batch": 50,
+        "lr": 1e-3,
+        "encoder_hidden": 512,
+        "hidden": 1024,
+        "latent": 50,
+        "kl_weight": 1,
+    },
+    "cada-vae": {
+        "epochs": 100,
+        "batch": 50,
+        "lr": 1.5e-4,
+        "latent": 64,
+        "feature_encoder": 1560,
+        "feature_decoder": 1660,
+        "embedding_encoder": 1450,
+        "embedding_decoder": 665,
+        "kl_weight": 0.25,
+        "cross_weight": 2.37,
+        "alignment_weight": 8.13,
+        "seen_samples": 200,
+    },
+}
+
+
+class OneStep(Trainer):
+    """Takes each of a stage's steps once."""
+
+    def _run(self, stage):
+        super()._run(Stage(stage.steps, len(stage.steps), 1, stage.main))
+
+
+@pytest.mark.parametrize("dataset", DATASETS)
+@pytest.mark.parametrize("name", PAPER)
+def test_paper_settings(name, dataset):
+    column = DATASETS.index(dataset)
+    expected = {key: row[column] if isinstance(row, tuple) else row for key, row in PAPER[name].items()}
+    assert asdict(methods()[name].preset("paper", dataset)) == SHARED | expected
+
+
+@pytest.mark.parametrize(
+    ("dataset", "source"), [("CUB2010", "CUB"), ("my-birds", "CUB"), ("AWA1", "AWA2"), ("aPY", "APY")]
+)
+def test_a_dataset_without_settings_of_its_own_borrows_them(dataset, source):
+    for name in PAPER:
+        assert methods()[name].preset("paper", dataset) == methods()[name].preset("paper", source)
+
+
+def distinct_presets():
+    found = {(name, methods()[name].preset("paper", data)): data for name in PAPER for data in DATASETS[::-1]}
+    return [(name, dataset) for (name, _), dataset in found.items()]
+
+
+@pytest.mark.parametrize(("name", "dataset"), distinct_presets())
+def test_a_step_with_each_paper_preset_trains_every_network(name, dataset):
+    settings, data = methods()[name].preset("paper", dataset), tiny.training_set()
+    if name == "tf-vaegan":  # its feedback network is hidden x hidden, however narrow the data
+        settings = settings.changed({"hidden": 256})
+    with tiny.FAST.seeded(0):
+        method = methods()[name](settings, tiny.SHAPE)
+        before = {key: weight.clone() for key, weight in method.named_parameters() if weight.dim() == 2}
+        method.fit(data, OneStep(method, tiny.FAST))
+    assert [key for key, weight in before.items() if weight.equal(method.get_parameter(key))] == []
+    assert tiny.flat(method).isfinite().all()
