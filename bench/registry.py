@@ -8,6 +8,7 @@ import sys
 from functools import cache
 from types import ModuleType
 
+from bench.errors import InputError
 from bench.identity import digest
 from bench.method import Method
 
@@ -19,17 +20,18 @@ def methods() -> dict[str, type[Method]]:
     for entry in pkgutil.iter_modules(importlib.import_module("methods").__path__):
         module = importlib.import_module(f"methods.{entry.name}")
         for _, method in inspect.getmembers(module, inspect.isclass):
-            named_here = issubclass(method, Method) and "name" in vars(method)
-            if named_here and found.setdefault(method.name, method) is not method:
-                raise RuntimeError(f"{module.__name__} and {found[method.name].__module__} share a name")
+            if not issubclass(method, Method) or "name" not in vars(method):
+                continue
+            if (other := found.setdefault(method.name, method)) is not method:
+                raise InputError(f"{module.__name__} and {other.__module__} both define {method.name}.")
     return dict(sorted(found.items()))
 
 
 @cache
-def code_digest(method: type[Method]) -> str:
-    """Identifies the method's file and the method files it imports, less comments, docstrings and presets."""
+def code_digest(module_name: str) -> str:
+    """Identifies a method's file and the method files it imports, less comments, docstrings and presets."""
     sources: dict[str, str] = {}
-    pending = [method.__module__]
+    pending = [module_name]
     while pending:
         name = pending.pop()
         if name not in sources:

@@ -5,7 +5,6 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from bench.errors import InputError, choose
@@ -77,7 +76,6 @@ def spell(value: object) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-@cache
 def _kinds(settings: type[Settings]) -> dict[str, Any]:
     hints = typing.get_type_hints(settings, include_extras=True)
     return {field.name: hints[field.name] for field in fields(settings)}

@@ -105,9 +105,9 @@ def test_a_failed_capture_leaves_no_trace_in_training(name, compute, monkeypatch
 
 
 def test_a_failed_capture_is_reported_once(monkeypatch, caplog):
-    trained_through(fail_after_training, "cvae", FAST, monkeypatch)
+    trained_through(fail_after_training, "gdan", FAST, monkeypatch)
     assert caplog.messages == [
-        "cvae trains without a CUDA graph: operation not permitted when stream is capturing"
+        "gdan trains without a CUDA graph: operation not permitted when stream is capturing"
     ]
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -74,9 +75,8 @@ def _show_plan(grid: Grid, pool: Pool, to_do: int) -> None:
         if grid.seeds
         else "one tuning run"
     )
-    console.print(
-        f"Plan: {total} runs ({total - to_do} finished, {to_do} to do) on {pool.compute.device} in {pool.compute.precision}"
-    )
+    where = f"on {pool.compute.device} in {pool.compute.precision}"
+    console.print(f"Plan: {total} runs ({total - to_do} finished, {to_do} to do) {where}")
     console.print(
         f"  methods: {', '.join(dict.fromkeys(cell.method.name for cell in grid.cells))}; each with {seeds}"
     )
@@ -115,7 +115,8 @@ def _execute(grid: Grid, pool: Pool, remaining: dict[Cell, int], costs: dict[Cel
 
 
 def _show_summary(grid: Grid) -> None:
-    keys, table = [cell.key for cell in grid.cells], []
+    keys = [cell.key for cell in grid.cells]
+    table: list[list[Any]] = []
     for cell in (cell for cell in grid.store.current() if cell.key in keys):
         if grid.seeds:
             rows = [

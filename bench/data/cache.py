@@ -30,7 +30,7 @@ def cached_rows(
                 np.savez(file, digests=row_digests(features), labels=labels)
         except OSError as error:
             raise InputError(
-                f"{cache_folder()}: cannot write the cache ({error.strerror}). Set BENCH_CACHE to another folder."
+                f"{cache_folder()}: cannot write the cache ({error.strerror}). Set BENCH_CACHE."
             ) from error
     with np.load(index_file) as index:
         return feature_file, index["digests"], index["labels"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -51,7 +52,7 @@ class Softmax(FinalClassifier):
 
     @torch.no_grad()
     def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
-        adam = Adam([self], task.compute, 1e-3, _BETAS)
+        adam = Adam([self], replace(task.compute, reference=False), 1e-3, _BETAS)
         (weight,) = self.layer.fast
         features = features.to(task.compute.dtype)
         targets = torch.eye(len(task.embeddings), device=features.device)

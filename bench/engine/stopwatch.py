@@ -16,7 +16,7 @@ class Stopwatch(Trainer):
 
     def __init__(self, method: nn.Module, compute: Compute, warm_up: int, repeats: int) -> None:
         super().__init__(method, compute)
-        self._warm_up, self._repeats = warm_up, repeats
+        self._warm_up, self._repeats = max(1, warm_up), repeats
         self.step_seconds: float | None = None
         """The median step of the main stage; the mean of the medians where steps alternate."""
 

@@ -61,6 +61,7 @@ class Trainer:
     ) -> None:
         self._method, self._compute, self._on_checkpoint = method, compute, on_checkpoint
         self._optimisers: list[Adam] = []
+        self._warned = False
         self.history = History()
         self.progress = torch.zeros((), device=compute.device)
         """The finished fraction of the current stage. Build schedules from it: it lives on the device."""
@@ -126,7 +127,11 @@ class Trainer:
         try:
             return graphs.capture(eager, self.progress.device)
         except RuntimeError as error:
-            log.warning("%s trains without a CUDA graph: %s", self._method.name, str(error).split("\n")[0])
+            if not self._warned:
+                log.warning(
+                    "%s trains without a CUDA graph: %s", self._method.name, str(error).split("\n")[0]
+                )
+            self._warned = True
             return eager
         finally:
             self._restore(before)

@@ -24,7 +24,7 @@ def harmonic_mean(unseen: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SeenUnseenCurve:
-    """U and S as a bias is taken from every seen class's score. Entry i holds once the bias passes i margins."""
+    """U and S as a bias is taken from the seen classes' scores. Entry i holds once it passes i margins."""
 
     margins: np.ndarray
     unseen: np.ndarray
@@ -32,7 +32,7 @@ class SeenUnseenCurve:
 
     @classmethod
     def trace(cls, scores: np.ndarray, labels: np.ndarray, is_unseen: np.ndarray) -> Self:
-        """Exact: a row's prediction changes once, when the bias passes its best seen less best unseen score."""
+        """Exact: a row's prediction changes once, at its margin: best seen less best unseen score."""
         seen, unseen = np.flatnonzero(~is_unseen), np.flatnonzero(is_unseen)
         seen_scores, unseen_scores = scores[:, seen], scores[:, unseen]
         gaps = seen_scores.max(1).astype(np.float64) - unseen_scores.max(1)

@@ -45,7 +45,7 @@ class Cell:
     @cached_property
     def tuning_id(self) -> str:
         """Covers all that can move a validation score. No test row is part of it."""
-        code = registry.code_digest(self.method), NUMERICS_VERSION, PROTOCOL_VERSION
+        code = registry.code_digest(self.method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION
         return digest(self.key, code, asdict(self.settings), self.precision, self.dataset.tuning.digest)
 
     @cached_property

@@ -44,7 +44,7 @@ class Pool:
             executor.shutdown(kill_workers=True)
 
     def share(self, cell: Cell) -> int:
-        """How much of a device a run takes: on a CPU, its threads. It never depends on the rest of the grid."""
+        """How much of a device a run takes: on a CPU, its threads. The rest of the grid has no say."""
         if cell.budget == "quick" and cell.dataset.feature_values < _SMALL:
             return 1
         return min(self.capacity // (self.per_device or 1), _MAX_THREADS)

@@ -1,0 +1,1 @@
+"""Data about the papers: their published numbers, with sources."""

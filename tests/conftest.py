@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy.io import savemat
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test reads the user's data or writes to their cache."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("BENCH_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("BENCH_TEST_DATA")
+    if not folder:
+        pytest.skip("BENCH_TEST_DATA is not set")
+    return Path(folder).resolve()
+
+
+class Toy:
+    """A learnable dataset with a version 1 split file: train_loc and val_loc hold the test-seen rows too."""
+
+    def __init__(self, root):
+        random = np.random.default_rng(0)
+        self.root = root
+        labels = np.repeat(np.arange(12), 20)
+        att = random.random((12, 5))
+        rows = np.arange(len(labels))
+        self.test_seen, self.test_unseen = rows[(labels < 9) & (rows % 5 == 0)], rows[labels >= 9]
+        self.features = (att @ random.random((5, 16)))[labels] + 0.2 * random.random((len(rows), 16))
+        self.labels = labels + 1
+        self.split = {
+            "att": att.T,
+            "trainval_loc": rows[(labels < 9) & (rows % 5 > 0)] + 1,
+            "train_loc": rows[labels < 6] + 1,
+            "val_loc": rows[(labels >= 6) & (labels < 9)] + 1,
+            "test_seen_loc": self.test_seen + 1,
+            "test_unseen_loc": self.test_unseen + 1,
+        }
+
+    def write(self):
+        folder = self.root / "Toy"
+        folder.mkdir(parents=True, exist_ok=True)
+        savemat(folder / "res101.mat", {"features": self.features.T, "labels": self.labels[:, None]})
+        savemat(folder / "att_splits.mat", self.split)
+        return folder
+
+    def load(self):
+        from bench.data.catalog import Catalog
+
+        self.write()
+        return Catalog(self.root).load("toy")
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return Toy(tmp_path / "data")
