@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from bench.cli import datasets, reporting
+from bench.cli.options import Data, Device, Methods, Precision, Results, own_folder
 from bench.errors import InputError
 
 app = typer.Typer(
@@ -17,20 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Methods = Annotated[
-    list[str] | None, typer.Option("--method", metavar="NAME", help="Repeatable. Default: all.")
-]
-Data = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="Folder of datasets. Default: BENCH_DATA, else ~/.local/share/zslbench."
-    ),
-]
-Results = Annotated[Path, typer.Option(metavar="DIR", help="Folder of records and CSVs.")]
-Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="cuda uses every visible card.")]
-Precision = Annotated[
-    str, typer.Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")
-]
+app.add_typer(datasets.app, name="data")
+app.command()(reporting.report)
 
 
 @app.command()
@@ -57,7 +47,7 @@ def run(
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, in the methods that have it."),
     ] = None,
     data: Data = None,
-    results: Results = Path("results"),
+    results: Results = None,
     features: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: res101, or the only feature file.")
     ] = None,
@@ -88,23 +78,14 @@ def run(
     tune_only = choose("stage", stage, ["tune", "final"]) == "tune"
     loaded = running.load_datasets(data, datasets or [], everything, features, embedding, split)
     cells = plan_cells(chosen, loaded, budget, running.parse_changes(changes or []), compute.precision)
-    grid = Grid(cells, [] if tune_only else range(first_seed, first_seed + seeds), Store(results))
+    grid = Grid(
+        cells,
+        [] if tune_only else range(first_seed, first_seed + seeds),
+        Store(own_folder(results, "results")),
+    )
     with Pool(compute, jobs) as pool:
         succeeded = running.run_grid(grid, pool, dry_run)
     raise typer.Exit(0 if succeeded else 1)
-
-
-@app.command()
-def report(
-    results: Results = Path("results"),
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for README.md and the figures.")] = Path(
-        "reports"
-    ),
-) -> None:
-    """Write the leaderboards, the papers' tables and the figures from stored results."""
-    from bench.report.build import write_report
-
-    print(f"Wrote {write_report(results, out)}")
 
 
 @app.command("list")

@@ -49,6 +49,21 @@ class Catalog:
             )
         return choose("dataset", name, self.names())
 
+    def feature_files(self, name: str) -> dict[str, Path]:
+        """By the name that `--features` takes. The built-in dataset has no files."""
+        paths = self.folders[name].glob("[!.]*.mat") if name in self.folders else []
+        return {path.stem: path for path in sorted(paths) if "_splits" not in path.name}
+
+    def split_files(self, name: str, split: str) -> dict[str, Path]:
+        """By the name that `--embedding` takes."""
+        if name not in self.folders:
+            return {}
+        places = [self.folders[name]]
+        if split == "standard":
+            places = [self.folders[name] / "standard_split", self.root / "standard_split" / name]
+        paths = (path for place in places for path in sorted(place.glob("[!.]*_splits.mat")))
+        return {path.name.removesuffix("_splits.mat"): path for path in paths}
+
     def load(
         self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
     ) -> Dataset:
@@ -58,8 +73,7 @@ class Catalog:
             choose("embedding of glyphs", embedding, ["att"])
             choose("split of glyphs", split, ["proposed"])
             return glyphs.load()
-        folder = self.folders[name]
-        files = {path.stem: path for path in folder.glob("[!.]*.mat") if "_splits" not in path.name}
+        folder, files = self.folders[name], self.feature_files(name)
         if not files:
             raise InputError(
                 f"{folder}: there is no feature file, such as res101.mat, beside the split file."
@@ -69,16 +83,9 @@ class Catalog:
         features = choose(
             f"feature file of {name}", features or ("res101" if len(files) > 1 else min(files)), files
         )
-        places = [folder]
-        if split == "standard":
-            places = [folder / "standard_split", self.root / "standard_split" / name]
-        splits = {
-            path.name.removesuffix("_splits.mat"): path
-            for place in places
-            for path in place.glob("[!.]*_splits.mat")
-        }
-        if not splits:
-            source = f" It is in {ARCHIVES}standard_split.zip." if split == "standard" else ""
-            raise InputError(f"{places[0] / 'att_splits.mat'}: no such file.{source}")
+        if not (splits := self.split_files(name, split)):
+            raise InputError(
+                f"{folder / 'standard_split/att_splits.mat'}: no such file. It is in {ARCHIVES}standard_split.zip."
+            )
         embedding = choose(f"embedding of {name}", embedding, splits)
         return xlsa17.read(name, files[features], splits[embedding], embedding, split)

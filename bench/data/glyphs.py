@@ -51,6 +51,7 @@ def load() -> Dataset:
         test_seen,
         np.flatnonzero(is_unseen),
         np.array(sorted(classes.index(letter) for letter in VALIDATION)),
+        tuple(classes),
     )
 
 

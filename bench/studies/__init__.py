@@ -1,1 +1,164 @@
-"""Data about the papers: their published numbers, with sources."""
+"""Studies: one TOML file for each table or figure, naming its runs and how the report shows them."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+from bench.errors import InputError, choose
+
+MAIN = "main"
+METRICS = ("T1", "U", "S", "H")
+OUTPUTS = {
+    "leaderboard": None,
+    "comparison": "rows",
+    "ablation": "rows",
+    "sweep": "sweep",
+    "shots": "shots",
+    "synthetic": "counts",
+    "tsne": "rows",
+    "diagnostics": "rows",
+}
+"""Each kind of output, and the key that it cannot do without."""
+
+Value = bool | int | float | str
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    method: str
+    set: dict[str, Value] = field(default_factory=dict)
+    """Changes to the method's preset."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A paper's claim that one row beats each of some others."""
+
+    text: str
+    better: str
+    worse: list[str]
+    metric: str = "H"
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    source: str
+    """The file's text."""
+    title: str
+    output: str
+    rows: list[Row] = field(default_factory=list)
+    """A leaderboard with none has every method."""
+    claims: list[Claim] = field(default_factory=list)
+    about: str = ""
+    metrics: list[str] = field(default_factory=lambda: list(METRICS))
+    published: str = ""
+    """The name of a file of published numbers."""
+    dataset: str = ""
+    """The one dataset that it runs on unless others are named."""
+    features: str = ""
+    """A pattern, such as `*finetune*`, that its feature file must match."""
+    split: str = ""
+    needs: str = ""
+    """How to get the feature file or the split."""
+    sweep: dict[str, list[Value]] = field(default_factory=dict)
+    shots: list[int] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    """Synthetic rows per unseen class."""
+    seen_classes: int = 0
+    unseen_classes: int = 1000
+    points: int = 200
+    """t-SNE: at most this many real and synthetic rows, of at most so many classes of each kind."""
+
+    def probe(self) -> dict[str, Any] | None:
+        """What to measure on each trained model, beyond its scores."""
+        keys = {
+            "synthetic": ["counts"],
+            "tsne": ["seen_classes", "unseen_classes", "points"],
+            "diagnostics": [],
+        }.get(self.output)
+        return None if keys is None else {"kind": self.output, **{key: getattr(self, key) for key in keys}}
+
+
+@cache
+def built_in() -> dict[str, Study]:
+    """By name, with the main study first."""
+    texts = {
+        file.name.removesuffix(".toml"): file.read_text(encoding="utf-8")
+        for file in files(__name__).iterdir()
+        if file.name.endswith(".toml")
+    }
+    order = sorted(texts, key=lambda name: (name != MAIN, name.replace("table", "0")))
+    return {name: parse(name, texts[name]) for name in order}
+
+
+def find(name: str) -> Study:
+    """A built-in study by name, or a user's by the path of its file."""
+    if not name.lower().endswith(".toml"):
+        return built_in()[choose("study", name, built_in())]
+    path = Path(name)
+    if path.stem.casefold() in built_in():
+        raise InputError(f"{path}: {path.stem} is the name of a built-in study. Rename the file.")
+    return read(path)
+
+
+def read(path: Path) -> Study:
+    try:
+        return parse(path.stem, path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+
+
+def parse(name: str, source: str) -> Study:
+    study = _build(Study, tomllib.loads(source), name=name, source=source)
+    if study.output not in OUTPUTS:
+        raise InputError(f"output must be one of {', '.join(OUTPUTS)}, not {study.output!r}.")
+    if key := OUTPUTS[study.output]:
+        for required in ("rows", key):
+            if not getattr(study, required):
+                raise InputError(f"a study with output = {study.output!r} needs {required}.")
+    for output, key in (("sweep", "sweep"), ("shots", "shots"), ("synthetic", "counts")):
+        if getattr(study, key) and study.output != output:
+            raise InputError(f"{key} needs output = {output!r}.")
+    if min([*study.shots, *study.counts, study.points, study.unseen_classes, study.seen_classes + 1]) < 1:
+        raise InputError("shots, counts, points and unseen_classes must be at least 1; seen_classes, 0.")
+    labels = [row.label for row in study.rows]
+    if len(set(labels)) < len(labels):
+        raise InputError("two rows have the same label.")
+    for label in (label for claim in study.claims for label in (claim.better, *claim.worse)):
+        if label not in labels:
+            raise InputError(f"a claim names the row {label!r}. The rows are: {', '.join(labels)}.")
+    for metric in (*study.metrics, *(claim.metric for claim in study.claims)):
+        if metric not in METRICS:
+            raise InputError(f"a metric must be one of {', '.join(METRICS)}, not {metric!r}.")
+    return study
+
+
+def _build(record: type[T], table: Mapping[str, object], **given: object) -> T:
+    kinds = {each.name: each.type for each in fields(record) if each.name not in given}  # type: ignore[arg-type]
+    values = {(name := choose("key", key, kinds)): _check(name, kinds[name], table[key]) for key in table}
+    try:
+        return record(**values, **given)
+    except TypeError as error:
+        raise InputError(f"a {record.__name__.lower()} lacks {str(error).rpartition(': ')[2]}.") from error
+
+
+def _check(key: str, kind: Any, value: Any) -> Any:
+    origin = get_origin(kind)
+    if origin is list and isinstance(value, list):
+        return [_check(key, get_args(kind)[0], item) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {name: _check(name, get_args(kind)[1], item) for name, item in value.items()}
+    if kind in (Row, Claim) and isinstance(value, dict):
+        return _build(kind, value)
+    if origin in (None, UnionType) and isinstance(value, kind):
+        return value
+    wanted = {list: "a list", int: "a whole number", str: "text", UnionType: "one value"}
+    raise InputError(f"{key} must be {wanted.get(origin or kind, 'a table')}, not {value!r}.")

@@ -1,0 +1,44 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+PUBLISHED_MARKER = ".published"
+"""A file in a folder of published results or reports. Default output goes to `local` inside that folder."""
+
+Methods = Annotated[
+    list[str] | None, typer.Option("--method", metavar="NAME", help="Repeatable. Default: all.")
+]
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Folder of datasets. Default: BENCH_DATA, else ~/.local/share/zslbench."
+    ),
+]
+Results = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Folder of records and CSVs. Default: results; results/local in a clone."
+    ),
+]
+Plugins = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of methods. Repeatable.")
+]
+Features = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Default: res101, or the only feature file.")
+]
+Embedding = Annotated[str, typer.Option(metavar="NAME", help="Reads NAME_splits.mat.")]
+Split = Annotated[str, typer.Option(metavar="proposed|standard", help="The class split.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="cuda uses every visible card.")]
+Precision = Annotated[
+    str, typer.Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")
+]
+
+
+def own_folder(given: Path | None, default: str) -> Path:
+    """The folder that the user named or else the default, which is never one of published results."""
+    if given:
+        return given
+    return Path(default, "local") if Path(default, PUBLISHED_MARKER).exists() else Path(default)
