@@ -1,0 +1,157 @@
+"""Reads users' features, class embeddings and lists of classes, from NumPy files and text tables."""
+
+import re
+from collections.abc import Container, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from bench.data import arrays, memory, names
+from bench.data.sheet import SAMPLE, Row, Sheet, is_number
+from bench.errors import InputError
+
+_CLASS_HEADING = re.compile(r"(unseen|(unseen[ _]?)?(label|class|category|name)(e?s)?([ _]?(name|id)s?)?)")
+_INDEX_HEADINGS = ("", "#", "id", "idx", "index", "row", "unnamed: 0")
+
+
+def read_features(path: Path) -> np.ndarray:
+    """Finite float32, rows × width, from .npy, .npz or a text table."""
+    if arrays.is_numpy(path):
+        return arrays.finite_rows(path, "features", arrays.read(path, "features", dimensions=2))
+    sheet = Sheet(path, spaced=True)
+    memory.require(path, "the table", path.stat().st_size)
+    header, rows = _table(sheet)
+    if labelled := [heading for heading in header if _CLASS_HEADING.fullmatch(heading)]:
+        raise InputError(f"{path}: the column {labelled[0]!r} is not a feature. Move it to a file of labels.")
+    skipped = int(bool(header) and header[0] in _INDEX_HEADINGS)
+    features = np.stack([sheet.numbers(Row(line, cells[skipped:])) for line, cells in rows])
+    sheet.check_decimal_marks()
+    _refuse_row_numbers(path, features)
+    return features
+
+
+def read_embeddings(path: Path) -> tuple[list[str], np.ndarray]:
+    """Class names, and float32 classes × width, from a text table with a row for each class."""
+    if arrays.is_numpy(path):
+        raise InputError(f"{path}: embeddings must be a CSV table, with each class's name before its values.")
+    sheet = Sheet(path, spaced=True)
+    header, body = _table(sheet)
+    rows = list(body)
+    named, numeric = _embedding_columns(path, header, rows)
+    found: dict[str, Row] = {}
+    embeddings = []
+    for row in rows:
+        name = names.tidy(row.cells[named])
+        if not name or (is_number(name) and re.search(r"[.,]\d*[1-9]", name)):
+            raise sheet.error(row.line, f"{name!r} is not a class name. Start each row with its class.")
+        if (first := found.setdefault(names.key(name), row)) is not row:
+            raise sheet.error(
+                row.line, f"class {name!r} is on line {first.line} too. Give each class one row."
+            )
+        embeddings.append(sheet.numbers(Row(row.line, [row.cells[column] for column in numeric])))
+        if not embeddings[-1].any():
+            raise sheet.error(row.line, f"class {name!r} has no embedding: all its values are 0.")
+    sheet.check_decimal_marks()
+    _refuse_row_numbers(path, matrix := np.stack(embeddings))
+    return [names.tidy(row.cells[named]) for row in rows], matrix
+
+
+def read_classes(path: Path, known: Container[str]) -> list[str]:
+    """A class for each line or entry. `known` has the keys of the classes, which are never headings."""
+    if arrays.is_numpy(path):
+        return arrays.strings(path, arrays.read(path, "labels", dimensions=1))
+    sheet = Sheet(path)
+    rows = list(sheet.rows())
+    for start, (_, cells) in enumerate(rows[:SAMPLE], 1):
+        headings = [names.key(cell) for cell in cells]
+        if any(heading in known for heading in headings):
+            break
+        if columns := [at for at, heading in enumerate(headings) if _CLASS_HEADING.fullmatch(heading)]:
+            return _class_column(sheet, rows[start:], columns, known)
+    for line, cells in rows:
+        if len(list(filter(str.strip, cells))) > 1:
+            raise sheet.error(line, "several columns. Keep one class a line, or head their column `label`.")
+    return [names.tidy(cells[-1]) for _, cells in rows]
+
+
+def _class_column(sheet: Sheet, rows: list[Row], columns: list[int], known: Container[str]) -> list[str]:
+    cells = [[names.tidy("".join(row.cells[column : column + 1])) for row in rows] for column in columns]
+    chosen = max(cells, key=lambda column: sum(names.key(cell) in known for cell in column))
+    if "" in chosen:
+        raise sheet.error(rows[chosen.index("")].line, "the class is missing.")
+    return chosen
+
+
+def _table(sheet: Sheet) -> tuple[list[str], Iterator[Row]]:
+    """The header's keys, if there is one, and the rows below it, all of one width."""
+    rows = sheet.rows()
+    sample = list(islice(rows, SAMPLE))
+    header, start = None, 0
+    while header is None and start < len(sample) and _is_heading(sample[start:]):
+        if not _is_title(sample[start:]):
+            header = sample[start]
+        start += 1
+    if not (body := sample[start:]):
+        raise InputError(
+            f"{sheet.path}: no row of numbers at the top. Separate values by commas, semicolons or tabs."
+        )
+    first = header or body[0]
+    width = len(first.cells)
+    margin = min(next(at for at, cell in enumerate(row.cells) if cell.strip()) for row in [first, *body])
+
+    def even_rows() -> Iterator[Row]:
+        for line, cells in chain(body, rows):
+            if len(cells) != width or "".join(cells[:margin]).strip():
+                raise sheet.error(
+                    line,
+                    f"{len(cells)} cells, but line {first.line} has {width}. Look for a missing value, "
+                    "a note, or a decimal comma in a table that commas separate.",
+                )
+            yield Row(line, cells[margin:])
+
+    return [names.key(cell) for cell in header.cells[margin:]] if header else [], even_rows()
+
+
+def _is_title(rows: list[Row]) -> bool:
+    """Whether the heading that starts `rows` has one cell, or is followed by a wider heading."""
+    if len(list(filter(str.strip, rows[0].cells))) == 1:
+        return True
+    return len(rows) > 1 and _is_heading(rows[1:]) and len(rows[0].cells) < len(rows[-1].cells)
+
+
+def _is_heading(rows: list[Row]) -> bool:
+    """Whether the first of `rows` is a title or a header."""
+    cells = [cell.strip() for cell in rows[0].cells]
+    if not any(map(is_number, cells)):
+        # A row of nothing but n/a is data, and must be refused as such.
+        values = list(filter(None, cells[1:]))
+        return len(values) < 2 or len(set(values)) > 1
+    # pandas heads columns 0, 1, 2...
+    numbers = cells if is_number(cells[0]) else cells[1:]
+    counts = [[str(at + start) for at in range(len(numbers))] for start in (0, 1)]
+    if numbers is not cells and (
+        cells[0].casefold() in _INDEX_HEADINGS or _CLASS_HEADING.fullmatch(cells[0].casefold())
+    ):
+        return numbers in counts
+    has_fractions = any(re.search(r"\d[.,]\d", cell) for row in rows[1:] for cell in row.cells)
+    return len(numbers) > 2 and numbers == counts[0] and has_fractions
+
+
+def _embedding_columns(path: Path, header: list[str], rows: list[Row]) -> tuple[int, list[int]]:
+    """The column of class names, and those of the values."""
+    columns = range(len(rows[0].cells))
+    text = [
+        at for at in columns if all(row.cells[at].strip() and not is_number(row.cells[at]) for row in rows)
+    ]
+    headed = [at for at, heading in enumerate(header) if _CLASS_HEADING.fullmatch(heading)]
+    named = next(iter([at for at in headed if at in text] or headed or text), 0)
+    ids = {*headed, *(at for at, heading in enumerate(header[:named]) if heading in _INDEX_HEADINGS)}
+    if not (numeric := [at for at in columns if at != named and at not in ids]):
+        raise InputError(f"{path}: no values follow the class names.")
+    return named, numeric
+
+
+def _refuse_row_numbers(path: Path, values: np.ndarray) -> None:
+    if len(values) > 4 and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
+        raise InputError(f"{path}: the first column of values counts the rows. Delete it, or head it `id`.")
