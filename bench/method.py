@@ -17,6 +17,7 @@ class Method(nn.Module, Generic[S]):
 
     Features and embeddings arrive scaled as the settings say, as float32 on the method's device.
     Whatever a training step changes must live in parameters and buffers, or a CUDA graph cannot replay it.
+    Whatever else `fit` learns must be a tensor attribute, or the method cannot be saved.
     """
 
     name: ClassVar[str]
@@ -27,6 +28,8 @@ class Method(nn.Module, Generic[S]):
     """A dataset's entry is applied on top of its budget's "default" entry."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """For a closed-form method: the settings to choose on validation, in place of checkpoints."""
+    training_only: ClassVar[Sequence[str]] = ()
+    """Attributes that only `fit` needs, such as a critic. Checkpoints and saved models leave them out."""
 
     def __init__(self, settings: S, shape: Shape) -> None:
         super().__init__()
@@ -54,6 +57,10 @@ class Method(nn.Module, Generic[S]):
         The default is a linear softmax trained on real seen and generated unseen rows.
         """
         return Softmax.trained(task, *task.rows(self))(self.transform(features))
+
+    def diagnose(self, data: TrainingSet) -> Mapping[str, float]:
+        """Measurements of the trained method, which a `diagnostics` study plots."""
+        raise NotImplementedError(f"{self.name} has no diagnostics")
 
     @classmethod
     def generates(cls) -> bool:

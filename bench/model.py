@@ -1,6 +1,7 @@
 """A method with its scalers: the only route from a dataset into `fit`."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 import torch
@@ -8,54 +9,94 @@ from torch import Tensor
 
 from bench.data.dataset import Dataset
 from bench.engine import Shape, Task, TrainingSet
-from bench.engine.classifiers import CLASSIFIERS
+from bench.engine.classifiers import CLASSIFIERS, FinalClassifier
 from bench.engine.device import Compute
 from bench.engine.inputs import CHUNK_ROWS
+from bench.engine.layers import accelerate
 from bench.engine.scaling import Scaler
+from bench.engine.snapshots import State
 from bench.errors import DivergedError
 from bench.method import Method
 from bench.settings import Settings
 
 
 class Model:
-    """Reads the training rows and the seen classes' embeddings of `dataset`, and nothing else of it."""
+    data: TrainingSet
+    """Scaled. The seen classes come first, then any that have a few shots."""
+    seen: int
 
-    def __init__(self, method: type[Method], settings: Settings, dataset: Dataset, compute: Compute) -> None:
-        self.compute = compute
-        features = self._tensor(dataset.features[dataset.train_rows])
-        labels = self._tensor(np.searchsorted(dataset.seen_classes, dataset.labels[dataset.train_rows]))
-        embeddings = self._tensor(dataset.embeddings[dataset.seen_classes])
-        shape = Shape(features.shape[1], embeddings.shape[1], len(embeddings))
+    def __init__(self, method: type[Method], settings: Settings, shape: Shape, compute: Compute) -> None:
+        self.shape, self.compute = shape, compute
         self.scaler = Scaler(settings, shape).to(compute.device)
-        self.scaler.fit(features, embeddings)
-        self.data = TrainingSet(self.scaler.features(features), labels, self.scaler.embeddings(embeddings))
         self.method = method(settings, shape).to(compute.device)
 
+    @classmethod
+    def of(cls, method: type[Method], settings: Settings, dataset: Dataset, compute: Compute) -> Self:
+        """Reads the training rows and their classes' embeddings, and nothing else of `dataset`."""
+        classes = dataset.classes if dataset.shots else dataset.seen_classes
+        features, embeddings = dataset.features[dataset.train_rows], dataset.embeddings[classes]
+        self = cls(method, settings, Shape(features.shape[1], embeddings.shape[1], len(classes)), compute)
+        rows, vectors = self.tensor(features), self.tensor(embeddings)
+        self.scaler.fit(rows, vectors)
+        labels = self.tensor(dataset.positions(dataset.train_rows))
+        self.data = TrainingSet(self.scaler.features(rows), labels, self.scaler.embeddings(vectors))
+        self.seen = len(dataset.seen_classes)
+        return self
+
+    def state(self) -> State:
+        """What the method has learned and still needs after training."""
+        attributes = {name: value for name, value in vars(self.method).items() if isinstance(value, Tensor)}
+        state = self.method.state_dict() | attributes
+        return {name: state[name] for name in state if name.split(".")[0] not in self.method.training_only}
+
+    def restore(self, state: State) -> None:
+        """Load a `state`, and get ready to generate and classify."""
+        for name in self.method.load_state_dict(state, strict=False).unexpected_keys:
+            setattr(self.method, name, state[name].to(self.compute.device))
+        self.method.eval()
+        if not self.compute.reference:
+            accelerate(self.method, self.compute.dtype)
+
     def task(self, unseen_embeddings: np.ndarray, synthetic: int, generalized: bool) -> Task:
-        """Telling apart new classes alone or, if `generalized`, the training classes followed by them."""
-        seen = self.data.embeddings if generalized else self.data.embeddings[:0]
-        embeddings = torch.cat([seen, self.scaler.embeddings(self._tensor(unseen_embeddings))])
+        """Telling apart the unseen classes alone or, if `generalized`, the seen classes followed by them."""
+        data, first = self.data, 0 if generalized else self.seen
+        seen = data.embeddings[first : self.seen]
+        embeddings = torch.cat([seen, self.scaler.embeddings(self.tensor(unseen_embeddings))])
         unseen = torch.arange(len(embeddings), device=self.compute.device) >= len(seen)
-        real = (self.data.features, self.data.labels) if generalized else None
-        return Task(embeddings, unseen, real, synthetic, self.compute)
+        kept = slice(None) if generalized else data.labels >= first
+        features, labels = data.features[kept], data.labels[kept] - first
+        return Task(embeddings, unseen, (features, labels) if len(labels) else None, synthetic, self.compute)
 
     @torch.no_grad()
-    def classifier(self, kind: str, task: Task) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from unscaled rows to a score for each of the task's classes."""
-        final = None if kind == "own" else CLASSIFIERS[kind].trained(task, *task.rows(self.method))
+    def final(self, kind: str, task: Task) -> FinalClassifier | None:
+        """A trained classifier of this kind. None stands for the method's own `classify`."""
+        return None if kind == "own" else CLASSIFIERS[kind].trained(task, *task.rows(self.method))
 
-        @torch.no_grad()
-        def classify(features: np.ndarray) -> np.ndarray:
-            rows = self.scaler.features(self._tensor(features))
-            if final is None:
-                scores = self.method.classify(rows, task)
-            else:
-                scores = torch.cat([final(self.method.transform(part)) for part in rows.split(CHUNK_ROWS)])
-            if not scores.isfinite().all():
-                raise DivergedError("a class score is not finite")
-            return scores.cpu().numpy()
+    @torch.no_grad()
+    def scores(self, final: FinalClassifier | None, task: Task, features: np.ndarray) -> np.ndarray:
+        """For each unscaled row, a score for each of the task's classes."""
+        rows = self.scaler.features(self.tensor(features))
+        if final is None:
+            scores = self.method.classify(rows, task)
+        else:
+            scores = torch.cat([final(self.method.transform(part)) for part in rows.split(CHUNK_ROWS)])
+        if not scores.isfinite().all():
+            raise DivergedError("a class score is not finite")
+        return scores.cpu().numpy()
 
-        return classify
+    @torch.no_grad()
+    def generate(self, embeddings: np.ndarray, count: int) -> np.ndarray:
+        """`count` rows for each unscaled embedding in turn, in the method's own feature space."""
+        wanted = self.scaler.embeddings(self.tensor(embeddings)).repeat_interleave(count, dim=0)
+        return _in_chunks(self.method.generate, wanted)
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+    @torch.no_grad()
+    def transform(self, features: np.ndarray) -> np.ndarray:
+        return _in_chunks(self.method.transform, self.scaler.features(self.tensor(features)))
+
+    def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.compute.device)
+
+
+def _in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> np.ndarray:
+    return torch.cat([function(part) for part in rows.split(CHUNK_ROWS)]).cpu().numpy()

@@ -15,6 +15,9 @@ Positive = Annotated[float, "above 0"]
 Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """Budget, then dataset name or "default", then the settings that differ from the dataclass's."""
 
+AFTER_TRAINING = ("classifier", "synthetic")
+"""The settings that `fit` must not read: changing one trains nothing again."""
+
 _BOUNDS: dict[str, typing.Callable[[float], bool]] = {
     "at least 1": lambda value: value >= 1,
     "at least 0": lambda value: value >= 0,

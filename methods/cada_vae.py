@@ -49,12 +49,13 @@ class CadaVae(Method[CadaVaeSettings]):
 
     name = "cada-vae"
     defaults = CadaVaeSettings()
+    training_only = ("feature_decoder", "embedding_decoder")
     presets = {
         "quick": {
             "default": {
                 "centre_embeddings": True,
                 "embedding_length": 4,
-                "epochs": 30,
+                "epochs": 24,
                 "epoch_steps": 50,
                 "batch": 128,
                 "lr": 0.0005,
@@ -64,10 +65,13 @@ class CadaVae(Method[CadaVaeSettings]):
                 "embedding_decoder": 330,
             },
             "glyphs": {
-                "epochs": 16,
                 "batch": 64,
-                "lr": 0.002,
-                "latent": 32,
+                "lr": 0.004,
+                "latent": 16,
+                "embedding_length": 16,
+                "kl_weight": 0.1,
+                "cross_weight": 10,
+                "alignment_weight": 0.3,
                 "feature_encoder": 128,
                 "feature_decoder": 128,
                 "embedding_encoder": 128,

@@ -30,12 +30,13 @@ class Cvae(Method[CvaeSettings]):
 
     name = "cvae"
     defaults = CvaeSettings()
+    training_only = ("encoder",)
     presets = {
         "quick": {
             "default": {
                 "centre_embeddings": True,
                 "embedding_length": 4,
-                "epochs": 30,
+                "epochs": 16,
                 "epoch_steps": 50,
                 "batch": 128,
             },

@@ -35,6 +35,7 @@ class FClsWgan(Method[FClsWganSettings]):
 
     name = "f-clswgan"
     defaults = FClsWganSettings()
+    training_only = ("critic", "judge")
     presets = {
         "paper": {
             "SUN": {"lr": 2e-4, "epochs": 40},
@@ -48,16 +49,22 @@ class FClsWgan(Method[FClsWganSettings]):
                 "hidden": 1024,
                 "noise": 128,
                 "batch": 64,
-                "epochs": 20,
+                "epochs": 36,
                 "epoch_steps": 50,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
                 "lr": 0.0005,
                 "critic_steps": 3,
                 "class_weight": 0.1,
             },
-            "glyphs": {"hidden": 128, "noise": 16, "batch": 64, "epochs": 12, "lr": 0.002, "critic_steps": 2},
+            "glyphs": {
+                "hidden": 128,
+                "noise": 16,
+                "epochs": 20,
+                "lr": 0.002,
+                "critic_steps": 2,
+                "start_at_mean": True,
+                "centre_embeddings": True,
+                "embedding_length": 4,
+            },
         },
     }
 

@@ -80,6 +80,7 @@ class Gdan(Method[GdanSettings]):
 
     name = "gdan"
     defaults = GdanSettings()
+    training_only = ("encoder",)
     presets = {
         "paper": {
             "SUN": {"pretrain_epochs": 320},
@@ -91,8 +92,8 @@ class Gdan(Method[GdanSettings]):
             "default": {
                 "centre_embeddings": True,
                 "embedding_length": 8,
-                "epochs": 20,
-                "pretrain_epochs": 20,
+                "epochs": 6,
+                "pretrain_epochs": 6,
                 "epoch_steps": 50,
                 "lr": 0.0003,
                 "discriminator_lr": 3e-05,

@@ -118,13 +118,14 @@ class SaWgan(Method[S]):
 
     name = "sa-wgan"
     defaults = SaWganSettings()
+    training_only = ("encoder", "critic", "restorer", "restorer_critic", "originals", "mapped_prototypes")
     presets = {
         "quick": {
             "default": {
                 "hidden": 1024,
                 "noise": 64,
-                "batch": 64,
-                "epochs": 16,
+                "batch": 128,
+                "epochs": 20,
                 "epoch_steps": 50,
                 "start_at_mean": True,
                 "centre_embeddings": True,
@@ -132,12 +133,14 @@ class SaWgan(Method[S]):
                 "lr": 0.0005,
                 "mapping_steps": 2500,
                 "critic_steps": 3,
+                "reconstruction_gan": False,
             },
             "glyphs": {
                 "hidden": 128,
                 "noise": 16,
                 "batch": 64,
-                "epochs": 10,
+                "epochs": 16,
+                "reconstruction_gan": True,
                 "lr": 0.002,
                 "critic_steps": 2,
                 "latent": 128,
@@ -218,6 +221,17 @@ class SaWgan(Method[S]):
             restored_score = self.restorer_critic(*restored, *self.conditions(batch, self.prototypes))
             score = score + self.settings.reconstruction_weight * restored_score
         return -score.mean()
+
+    def diagnose(self, data: TrainingSet) -> dict[str, float]:
+        """Fig. 1: how far the mapping moves the Euclidean distances from rows to their prototypes."""
+        rows, prototypes = data.features, self.prototypes
+        project = self.mapping.project if self.mapping else self.transform
+        before = (rows - prototypes[data.labels]).norm(dim=1)
+        after = (project(rows) - project(prototypes)[data.labels]).norm(dim=1)
+        return {
+            "L2": F.l1_loss(after, before).item(),
+            "Wasserstein": F.l1_loss(after.sort().values, before.sort().values).item(),
+        }
 
     def transform(self, features: Tensor) -> Tensor:
         return self.mapping(features) if self.mapping else features

@@ -48,6 +48,7 @@ class TfVaeGan(Method[TfVaeGanSettings]):
 
     name = "tf-vaegan"
     defaults = TfVaeGanSettings()
+    training_only = ("encoder", "critic")
     presets = {
         "paper": {
             "SUN": {
@@ -76,7 +77,7 @@ class TfVaeGan(Method[TfVaeGanSettings]):
                 "hidden": 1024,
                 "noise": 64,
                 "batch": 128,
-                "epochs": 10,
+                "epochs": 4,
                 "epoch_steps": 50,
                 "start_at_mean": True,
                 "centre_embeddings": True,

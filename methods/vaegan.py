@@ -37,10 +37,11 @@ class VaeGan(Method[VaeGanSettings]):
 
     name = "vaegan"
     defaults = VaeGanSettings()
+    training_only = ("encoder", "critic")
     presets = {
         "paper": {
             "SUN": {"lr": 1e-3, "epochs": 400, "gan_weight": 1},
-            "AWA1": {"lr": 1e-5, "epochs": 120},
+            "AWA1": {"lr": 1e-5, "epochs": 80},
             "AWA2": {"lr": 1e-5, "epochs": 120},
             "FLO": {"epochs": 500},
         },
@@ -49,7 +50,7 @@ class VaeGan(Method[VaeGanSettings]):
                 "hidden": 1024,
                 "noise": 64,
                 "batch": 128,
-                "epochs": 20,
+                "epochs": 8,
                 "epoch_steps": 50,
                 "start_at_mean": True,
                 "centre_embeddings": True,

@@ -16,7 +16,7 @@ from methods.gaussian import Gaussian
 @pytest.mark.parametrize("method", [Gaussian, Blend])
 def test_scores_match_explicit_leave_one_out_refits(toy, method):
     dataset = toy.load()
-    model = Model(
+    model = Model.of(
         method, method.defaults.changed({"sharpness": 0.3, "ridge": 0.1, "shrinkage": 2}), dataset, Compute()
     )
     model.method.fit(model.data, Trainer(model.method, Compute()))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bench.errors import InputError
+
 PUBLISHED_MARKER = ".published"
 """A file in a folder of published results or reports. Default output goes to `local` inside that folder."""
 
@@ -23,6 +25,13 @@ Results = Annotated[
         metavar="DIR", help="Folder of records and CSVs. Default: results; results/local in a clone."
     ),
 ]
+Budget = Annotated[
+    str | None, typer.Option(metavar="paper|quick", help="Default: paper, and quick for glyphs.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, in the methods that have it."),
+]
 Plugins = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of methods. Repeatable.")
 ]
@@ -35,6 +44,12 @@ Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="cuda 
 Precision = Annotated[
     str, typer.Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")
 ]
+
+
+def parse_changes(changes: list[str] | None) -> dict[str, str]:
+    if malformed := [change for change in changes or [] if "=" not in change]:
+        raise InputError(f"--set takes KEY=VALUE, not {malformed[0]!r}.")
+    return {key.strip(): value for key, _, value in (change.partition("=") for change in changes or [])}
 
 
 def own_folder(given: Path | None, default: str) -> Path:

@@ -1,146 +1,135 @@
-"""What `bench run` reads from its options and prints: the plan, progress and the summary."""
+"""`bench run` and `bench speed`."""
 
-import statistics
-from pathlib import Path
-from typing import Any
+import json
+import re
+from contextlib import closing
+from typing import Annotated
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from tabulate import tabulate
+import typer
 
-from bench.data import glyphs
-from bench.data.catalog import Catalog
-from bench.data.dataset import Dataset
-from bench.errors import InputError
-from bench.runner.export import export, metric_rows, validation_rows
-from bench.runner.grid import Grid
-from bench.runner.plan import Cell
-from bench.runner.pool import Pool
-
-_METRICS = ("T1", "U", "S", "H", "AUSUC")
-_DAY = 86_400
-
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+from bench.cli import options
+from bench.errors import InputError, choose
 
 
-def parse_changes(changes: list[str]) -> dict[str, str]:
-    if malformed := [change for change in changes if "=" not in change]:
-        raise InputError(f"--set takes KEY=VALUE, not {malformed[0]!r}.")
-    return {key.strip(): value for key, _, value in (change.partition("=") for change in changes)}
+def run(
+    everything: Annotated[bool, typer.Option("--all", help="Every study on every dataset present.")] = False,
+    studies: Annotated[
+        list[str] | None,
+        typer.Option("--study", metavar="NAME", help="A name or a .toml file. Repeatable. Default: main."),
+    ] = None,
+    methods: options.Methods = None,
+    datasets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--dataset", metavar="NAME", help="Repeatable. Default: the data folder's, else glyphs."
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Final runs of each setting.")] = 5,
+    first_seed: Annotated[int, typer.Option(min=0, max=2**31, help="The first of those seeds.")] = 0,
+    budget: options.Budget = None,
+    changes: options.Changes = None,
+    plugins: options.Plugins = None,
+    data: options.Data = None,
+    results: options.Results = None,
+    features: options.Features = None,
+    embedding: options.Embedding = "att",
+    split: options.Split = "proposed",
+    stage: Annotated[
+        str, typer.Option(metavar="tune|final", help="tune stops at validation scores.")
+    ] = "final",
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Runs at once. Default: by the size of each.")
+    ] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Do the Ith of N parts, from 0 or from 1.")
+    ] = "1/1",
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan and its time; store nothing.")
+    ] = False,
+) -> None:
+    """Tune, train and score methods on datasets. Finished runs are skipped."""
+    from bench import registry
+    from bench.cli.progress import console, run_grid
+    from bench.data.catalog import Catalog
+    from bench.engine.device import Compute
+    from bench.runner.cluster import Cluster
+    from bench.runner.grid import Grid
+    from bench.runner.planner import Planner
+    from bench.runner.pool import Pool, Workers
+    from bench.runner.store import Store
+    from bench.studies import MAIN, built_in, find
 
-
-def load_datasets(
-    data: Path | None, names: list[str], everything: bool, features: str | None, embedding: str, split: str
-) -> list[Dataset]:
-    catalog = Catalog(data)
-    if not names:
-        if data and not catalog.folders:
-            raise InputError(
-                f"{data}: no folder in it holds an att_splits.mat. Pass the folder above the datasets."
-            )
-        if catalog.missing():
-            console.print(catalog.how_to_get(catalog.missing()))
-        names = catalog.names() if everything else list(catalog.folders) or [glyphs.NAME]
-    return [
-        catalog.load(name, features, embedding, split) for name in dict.fromkeys(map(catalog.resolve, names))
-    ]
-
-
-def run_grid(grid: Grid, pool: Pool, dry_run: bool) -> bool:
-    """Whether every run ended well."""
-    remaining = {cell: grid.remaining(cell) for cell in grid.cells}
-    _show_plan(grid, pool, sum(remaining.values()))
-    costs = grid.estimate(pool)
-    if costs:
-        seconds = sum(cost * remaining[cell] for cell, cost in costs.items())
-        slow = seconds > _DAY and any(cell.budget == "paper" for cell in costs)
-        console.print(
-            f"This will take about {_duration(seconds)}." + " --budget quick takes minutes a run." * slow
-        )
-    if dry_run:
-        return True
-    grid.store.claim(grid.cells)
-    try:
-        succeeded = _execute(grid, pool, remaining, costs)
-    finally:
-        export(grid.store.folder, grid.store.current())
-    _show_summary(grid)
-    return succeeded
-
-
-def _show_plan(grid: Grid, pool: Pool, to_do: int) -> None:
-    total = len(grid.cells) * (1 + len(grid.seeds))
-    seeds = (
-        f"one tuning run and {len(grid.seeds)} seed{'s' * (len(grid.seeds) > 1)}"
-        if grid.seeds
-        else "one tuning run"
+    names = [*(built_in() if everything else []), *(studies or [])] or [MAIN]
+    chosen = list({study.name: study for study in map(find, names)}.values())
+    final_seeds = (
+        range(first_seed, first_seed + seeds) if choose("stage", stage, ["tune", "final"]) == "final" else []
     )
-    where = f"on {pool.compute.device} in {pool.compute.precision}"
-    console.print(f"Plan: {total} runs ({total - to_do} finished, {to_do} to do) {where}")
-    console.print(
-        f"  methods: {', '.join(dict.fromkeys(cell.method.name for cell in grid.cells))}; each with {seeds}"
+    part, catalog, store = _shard(shard), Catalog(data), Store(options.own_folder(results, "results"))
+    if not datasets and data and not catalog.folders:
+        raise InputError(f"{data}: no folder in it holds an att_splits.mat, so it has no datasets.")
+    if not datasets and catalog.missing():
+        console.print(catalog.how_to_get(catalog.missing()))
+    workers: Workers = (
+        Cluster(cluster, device, precision) if cluster else Pool(Compute.resolve(device, precision), jobs)
     )
-    for dataset, budget in dict.fromkeys((cell.dataset, cell.budget) for cell in grid.cells):
-        console.print(
-            f"  {dataset.name}: {dataset.feature_name} features, {dataset.embedding_name} embedding, "
-            f"{dataset.split_name} split, {budget} budget"
+    with closing(workers):
+        planner = Planner(
+            catalog,
+            registry.methods(*plugins or []),
+            workers.precision,
+            methods=methods or [],
+            datasets=datasets or [],
+            with_glyphs=everything,
+            budget=budget,
+            changes=options.parse_changes(changes),
+            features=features,
+            embedding=embedding,
+            split=split,
         )
+        succeeded = run_grid(Grid(planner.plan(chosen), final_seeds, store, part), chosen, workers, dry_run)
+    raise typer.Exit(0 if succeeded else 1)
 
 
-def _execute(grid: Grid, pool: Pool, remaining: dict[Cell, int], costs: dict[Cell, float]) -> bool:
-    total, succeeded, expected, spent = sum(remaining.values()), True, 0.0, 0.0
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("", total=total)
-        for run, record in grid.execute(pool):
-            ok, cell = record["status"] == "ok", run.cell
-            succeeded &= ok
-            remaining[cell] = remaining[cell] - 1 if ok or run.stage == "final" else 0
-            if ok:
-                expected += costs[cell]
-                spent += record["total_seconds"] / pool.concurrency(cell)
-            pace = spent / expected if expected else 1
-            left = (
-                f"about {_duration(pace * sum(cost * remaining[each] for each, cost in costs.items()))} left"
-            )
-            done = total - sum(remaining.values())
-            progress.update(bar, completed=done, description=left)
-            outcome = _duration(record["total_seconds"]) if ok else f"{record['status']}: {record['error']}"
-            console.print(f"[{done}/{total}] {run}: {outcome}" + f"; {left}" * (done < total))
-    if not succeeded:
-        console.print(
-            f"Failures are in {grid.store.folder / 'records'}/*.failed.json. The same command retries them."
-        )
-    return succeeded
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", text.strip())
+    if not match or int(match[1]) > int(match[2]):
+        raise InputError(f"--shard takes I/N, with I from 0 to N - 1 or from 1 to N, not {text!r}.")
+    return int(match[1]), int(match[2])
 
 
-def _show_summary(grid: Grid) -> None:
-    keys = [cell.key for cell in grid.cells]
-    table: list[list[Any]] = []
-    for cell in (cell for cell in grid.store.current() if cell.key in keys):
-        if grid.seeds:
-            rows = [
-                row for row in metric_rows(cell) if row["selection"] == "val" and row["seed"] in grid.seeds
-            ]
-        else:
-            rows = [row for row in validation_rows(cell) if row["chosen"]]
-        rows = [row for row in rows if row["classifier"] == "calibrated"]
-        columns = ([row["value"] for row in rows if row["metric"] == metric] for metric in _METRICS)
-        name = cell.key["method"] + f" ({cell.key['variant']})" * (cell.key["variant"] != "default")
-        means = [statistics.mean(values) if values else None for values in columns]
-        table.append([cell.key["dataset"], name, *means, len({row["seed"] for row in rows})])
-    table.sort(key=lambda row: (row[0], -(row[5] or row[2] or 0)))
-    title = "Mean test scores, selected on validation" if grid.seeds else "Validation scores"
-    console.print(f"\n{title}, calibrated classifier:")
-    console.print(tabulate(table, ["dataset", "method", *_METRICS, "runs"], floatfmt=".1f", missingval="-"))
-    console.print(
-        f"\nResults are in {grid.store.folder}."
-        + " `bench report` adds intervals and figures." * bool(grid.seeds)
+def speed(
+    methods: options.Methods = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: random rows of CUB's shape.")
+    ] = None,
+    data: options.Data = None,
+    plugins: options.Plugins = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+) -> None:
+    """Time a training step at the paper budget, beside plain PyTorch."""
+    from tabulate import tabulate
+
+    from bench.data import stand_in
+    from bench.data.catalog import Catalog
+    from bench.engine.device import Compute
+    from bench.registry import choose_methods
+    from bench.runner.speed import time_method
+
+    chosen, compute = choose_methods(methods or [], plugins or []), Compute.resolve(device, precision)
+    loaded = Catalog(data).load(dataset) if dataset else stand_in.load()
+    timings = [timing for method in chosen if (timing := time_method(method, loaded, compute))]
+    if as_json:
+        print(json.dumps(timings))
+        return
+    print(
+        f"{loaded.name} ({loaded.feature_name} features), paper budget, {compute.device}, {compute.precision}"
     )
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", _DAY), ("hours", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    rows = [[*timing.values(), timing["reference_step_ms"] / timing["step_ms"]] for timing in timings]
+    print(tabulate(rows, ["method", "step, ms", "reference step, ms", "times faster"], floatfmt=".1f"))

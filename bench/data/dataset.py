@@ -51,6 +51,17 @@ class Dataset:
     def unseen_classes(self) -> np.ndarray:
         return np.unique(self.labels[self.test_unseen_rows])
 
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The order of a generalized classifier's scores: seen, then unseen."""
+        return np.concatenate([self.seen_classes, self.unseen_classes])
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """The index in `classes` of each row's class."""
+        position = np.zeros(len(self.embeddings), dtype=np.int64)
+        position[self.classes] = np.arange(len(self.classes))
+        return position[self.labels[rows]]
+
     def names_of(self, classes: np.ndarray) -> list[str]:
         """The classes' names or, if they have none, their numbers in the files."""
         return [self.class_names[label] if self.class_names else str(label + 1) for label in classes]

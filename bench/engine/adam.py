@@ -39,6 +39,10 @@ class Adam:
         self.moments = {
             weight: [torch.zeros_like(weight) for _ in range(3 if amsgrad else 2)] for weight in self.weights
         }
+        self._counts, self._moments = (
+            list(self.counts.values()),
+            list(zip(*self.moments.values(), strict=True)),
+        )
 
     def state(self) -> list[Tensor]:
         return [tensor for weight in self.weights for tensor in (self.counts[weight], *self.moments[weight])]
@@ -85,6 +89,13 @@ class Adam:
                 self.fast[updated].refresh()
         for fast in self.fast.values():
             fast.factors = None
+
+    def descend(self, gradients: Sequence[Tensor]) -> None:
+        """One step down gradients worked out by hand, in the order of `weights`."""
+        torch._foreach_add_(self._counts, 1)
+        self._update(self.weights, gradients, self._counts, *self._moments)
+        for fast in self.fast.values():
+            fast.refresh()
 
     def _update_in_blocks(self, weight: Tensor, left: Tensor, right: Tensor) -> None:
         size = max(32, _BLOCK // weight.shape[1] // 32 * 32)

@@ -53,15 +53,17 @@ class Softmax(FinalClassifier):
     @torch.no_grad()
     def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
         adam = Adam([self], replace(task.compute, reference=False), 1e-3, _BETAS)
-        (weight,) = self.layer.fast
+        (weight,), bias = self.layer.fast, self.layer.bias
         features = features.to(task.compute.dtype)
         targets = torch.eye(len(task.embeddings), device=features.device)
         for rows in _batches(len(features), self.epochs, features.device):
             # Cross-entropy's gradient by hand: a step is so small that autograd would cost as much again.
-            batch = features.index_select(0, rows)
-            error = self.layer(batch).softmax(1).sub_(targets.index_select(0, labels[rows])).div_(len(rows))
-            weight.factors, self.layer.bias.grad = [(error.to(batch.dtype), batch)], error.sum(0)
-            adam.step()
+            batch, target = (
+                features.index_select(0, rows),
+                targets.index_select(0, labels.index_select(0, rows)),
+            )
+            error = weight.multiply(batch, transpose=True).add_(bias).softmax(1).sub_(target).div_(len(rows))
+            adam.descend([matmul(error.to(batch.dtype).T, batch).to(bias.dtype), error.sum(0)])
 
     def forward(self, features: Tensor) -> Tensor:
         return self.layer(features)

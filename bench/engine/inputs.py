@@ -66,7 +66,7 @@ class Task:
 
     embeddings: Tensor
     unseen: Tensor
-    """True for each class that has no training rows."""
+    """True for each class that has no training rows or, in a few-shot split, only a few."""
     real: tuple[Tensor, Tensor] | None
     """The training rows of these classes, with labels that index `embeddings`."""
     synthetic: int

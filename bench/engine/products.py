@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-_ONEDNN_MIN_WORK = 1 << 21  # multiplications; below this, oneDNN's set-up costs more than it saves
+_ONEDNN_MIN_WORK = 1 << 24  # multiplications; below this, oneDNN's set-up costs more than it saves
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
-"""The one training loop: checkpoints, loss curves, divergence and CUDA graphs."""
+"""The one training loop: checkpoints, loss curves, divergence, resuming and CUDA graphs."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from bench.engine import graphs
 from bench.engine.adam import Adam
 from bench.engine.device import Compute, keep_freed_memory
+from bench.engine.snapshots import Snapshots
 from bench.errors import DivergedError
 
 Losses = Mapping[str, Tensor]
@@ -58,10 +60,11 @@ class Trainer:
         method: nn.Module,
         compute: Compute,
         on_checkpoint: Callable[[float], None] = lambda fraction: None,
+        snapshots: Snapshots | None = None,
     ) -> None:
         self._method, self._compute, self._on_checkpoint = method, compute, on_checkpoint
         self._optimisers: list[Adam] = []
-        self._warned = False
+        self._warned, self._stages, self.snapshots = False, 0, snapshots
         self.history = History()
         self.progress = torch.zeros((), device=compute.device)
         """The finished fraction of the current stage. Build schedules from it: it lives on the device."""
@@ -93,13 +96,39 @@ class Trainer:
 
     def _run(self, stage: Stage) -> None:
         due = [max(1, round(fraction * stage.length)) for fraction in CHECKPOINTS] if stage.main else []
+        self._stages += 1
+        start = time.perf_counter() - self._resume(stage)
         for done in self._advance(stage):
-            if done % _CHECK_EVERY == 0 or done == stage.length or done in due:
-                self._check_finite(stage)
+            if done % _CHECK_EVERY and done != stage.length and done not in due:
+                continue
+            self._check_finite(stage)
+            paused = time.perf_counter()
             for fraction in (CHECKPOINTS[index] for index, step in enumerate(due) if step == done):
                 self._on_checkpoint(fraction)
+            if self.snapshots and self.snapshots.due():
+                assert stage.sums is not None
+                facts = {"done": done, "names": stage.names, "seconds": paused - start}
+                self.snapshots.save(self._stages, self._state() | {"sums": stage.sums}, facts)
+            # Writing files is not training time.
+            self.history.seconds -= (pause := time.perf_counter() - paused)
+            start += pause
         if stage.main:
             self.history.curves = _curves(stage)
+
+    def _resume(self, stage: Stage) -> float:
+        """Pick the stage up from its snapshot, if it has one. Returns the seconds that it had trained for."""
+        if not (saved := self.snapshots and self.snapshots.load(self._stages)):
+            return 0
+        state, facts = saved
+        self._restore(state)
+        stage.done, stage.names, stage.sums = (
+            facts["done"],
+            facts["names"],
+            state["sums"].to(self.progress.device),
+        )
+        self.history.seconds += facts["seconds"]
+        log.warning("%s resumes at step %d of %d", self._method.name, stage.done, stage.length)
+        return facts["seconds"]
 
     def _advance(self, stage: Stage) -> Iterator[int]:
         """Take the stage's remaining steps, yielding the count after each."""

@@ -1,22 +1,30 @@
-"""The grid: cells of a method on a dataset, and their runs."""
+"""Cells of a method on a dataset, their runs, and what identifies them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 from bench import registry
 from bench.data import glyphs
 from bench.data.dataset import Dataset
 from bench.engine import NUMERICS_VERSION
+from bench.engine.device import Compute
 from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
-from bench.protocol.scoring import Score
-from bench.protocol.selection import PROTOCOL_VERSION
+from bench.protocol.scoring import Experiment
+from bench.protocol.selection import PROTOCOL_VERSION, Score
+from bench.runner.store import FORMAT_VERSION, Record, probe_id
 from bench.settings import Settings
 
 BUDGETS = ("paper", "quick")
 TUNING_SEED = 0
+
+
+def code_of(method: type[Method]) -> str:
+    return digest(registry.code_digest(method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +36,25 @@ class Cell:
     dataset: Dataset
     budget: str
     precision: str
+    code: str
+
+    @classmethod
+    def of(
+        cls,
+        method: type[Method],
+        dataset: Dataset,
+        budget: str | None,
+        changes: Mapping[str, object],
+        precision: str,
+    ) -> Self:
+        budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
+        settings = method.preset(budget, dataset.name).changed(changes)
+        if not method.generates() and settings.classifier != "own":
+            raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
+        return cls(method, settings, dataset, budget, precision, code_of(method))
 
     @cached_property
-    def key(self) -> dict[str, str]:
+    def key(self) -> dict[str, Any]:
         """The columns that name the cell in the result files."""
         return {
             "method": self.method.name,
@@ -40,65 +64,72 @@ class Cell:
             "embedding": self.dataset.embedding_name,
             "split": self.dataset.split_name,
             "budget": self.budget,
+            "shots": self.dataset.shots,
         }
 
     @cached_property
     def tuning_id(self) -> str:
         """Covers all that can move a validation score. No test row is part of it."""
-        code = registry.code_digest(self.method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION
-        return digest(self.key, code, asdict(self.settings), self.precision, self.dataset.tuning.digest)
+        data = self.dataset.tuning.digest, len(self.dataset.test_seen_rows) > 0
+        return digest(self.key, self.code, asdict(self.settings), self.precision, data)
 
     @cached_property
     def recipe(self) -> str:
         """Shared by exactly the final runs that may be averaged, given the same tuning result."""
         return digest(self.tuning_id, self.dataset.digest)
 
+    def experiment(self, compute: Compute, models: Path | None = None) -> Experiment:
+        return Experiment(self.method, self.settings, self.dataset, compute, models)
+
+    def claim(self) -> Record:
+        return {
+            "cell": self.key,
+            "recipe": self.recipe,
+            "tuning_id": self.tuning_id,
+            "statistics": self.dataset.statistics(),
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A cell's tuning run or, given that run's scores, one of its final runs."""
+    """A cell's tuning run; given that run's scores, a final run; given a probe too, a measurement of that."""
 
     cell: Cell
     seed: int = TUNING_SEED
     tuned: list[Score] | None = None
+    probe: dict[str, Any] | None = None
 
     @property
     def stage(self) -> str:
-        return "tune" if self.tuned is None else "final"
+        return "probe" if self.probe else "final" if self.tuned else "tune"
 
     @cached_property
     def id(self) -> str:
-        return self.cell.tuning_id if self.tuned is None else digest(self.cell.recipe, self.tuned, self.seed)
+        if not self.tuned:
+            return self.cell.tuning_id
+        final = digest(self.cell.recipe, self.tuned, self.seed)
+        return probe_id(final, self.probe) if self.probe else final
+
+    def record(self, result: Record) -> Record:
+        return {
+            "format": FORMAT_VERSION,
+            "run_id": self.id,
+            "cell": self.cell.key,
+            "seed": self.seed,
+            "stage": self.stage,
+            "precision": self.cell.precision,
+            "recipe": self.tuned and self.cell.recipe,
+            "tuning": self.tuned and digest(self.tuned),
+            "closed_form": bool(self.cell.method.grid),
+            "settings": asdict(self.cell.settings),
+            **result,
+        }
 
     def __str__(self) -> str:
         key = self.cell.key
-        return (
-            f"{key['method']} on {key['dataset']}, {'tuning' if self.tuned is None else f'seed {self.seed}'}"
-        )
-
-
-def choose_methods(names: Sequence[str]) -> list[type[Method]]:
-    known = registry.methods()
-    return [known[name] for name in dict.fromkeys(choose("method", name, known) for name in names or known)]
-
-
-def plan_cells(
-    methods: Sequence[type[Method]],
-    datasets: Sequence[Dataset],
-    budget: str | None,
-    changes: Mapping[str, str],
-    precision: str,
-) -> list[Cell]:
-    """Every method on every dataset. A change applies to the methods that have that setting."""
-    valid = {name for method in methods for name in asdict(method.defaults)}
-    changes = {choose("setting", key.replace("-", "_"), valid): value for key, value in changes.items()}
-    cells = []
-    for dataset in datasets:
-        chosen = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
-        for method in methods:
-            own = {key: value for key, value in changes.items() if key in asdict(method.defaults)}
-            settings = method.preset(chosen, dataset.name).changed(own)
-            if not method.generates() and settings.classifier != "own":
-                raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
-            cells.append(Cell(method, settings, dataset, chosen, precision))
-    return cells
+        name = key["method"] + f" ({key['variant']})" * (key["variant"] != "default")
+        parts = [f"{name} on {key['dataset']}"]
+        parts += [f"{key['split']} split"] * (key["split"] != "proposed")
+        parts += [f"{key['shots']}-shot"] * (key["shots"] > 0)
+        parts += [f"seed {self.seed}" if self.tuned else "tuning"]
+        return ", ".join(parts + ([self.probe["kind"]] if self.probe else []))

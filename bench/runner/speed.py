@@ -22,7 +22,7 @@ def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Tim
     def milliseconds(compute: Compute, repeats: int) -> float | None:
         settings, *_ = candidates(method, method.preset("paper", dataset.name)).values()
         with compute.seeded(0):
-            model = Model(method, settings, dataset, compute)
+            model = Model.of(method, settings, dataset, compute)
             stopwatch = Stopwatch(
                 model.method, compute, warm_up=2, repeats=repeats * (10 if compute.cuda else 1)
             )

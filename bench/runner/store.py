@@ -1,91 +1,117 @@
-"""The results folder: one record a run, and which records are current."""
+"""The results folder: one record a run, and which records are current. Imports no PyTorch."""
 
 import json
+import os
+import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from bench import studies
 from bench.errors import InputError
 from bench.files import write_text
 from bench.identity import digest
-from bench.runner.plan import Cell, Run
 
 FORMAT_VERSION = 1
+_RESERVE_BYTES = 2 << 20
 Record = dict[str, Any]
 
 
-def new_record(run: Run, **result: object) -> Record:
-    return {
-        "format": FORMAT_VERSION,
-        "run_id": run.id,
-        "cell": run.cell.key,
-        "seed": run.seed,
-        "stage": run.stage,
-        "precision": run.cell.precision,
-        "recipe": run.tuned and run.cell.recipe,
-        "tuning": run.tuned and digest(run.tuned),
-        "closed_form": bool(run.cell.method.grid),
-        **result,
-    }
+def probe_id(run_id: str, probe: object) -> str:
+    return digest(run_id, probe)
 
 
 @dataclass(frozen=True)
 class CellResults:
     """A cell's current runs."""
 
-    key: dict[str, str]
+    key: dict[str, Any]
     statistics: dict[str, int]
     tuning: Record
     finals: list[Record]
 
 
 class Store:
-    """`records/` only grows. `cells/` says which recipe each cell was last asked for with."""
+    """`records/` only grows. `cells/` and `studies/` say what each cell and study was last asked to be."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.models = folder, folder.absolute() / "models"
         if (folder / "metrics.csv").exists() and not (folder / "records").is_dir():
             raise InputError(
                 f"{folder} has result CSVs without their records. To keep them, use another --results."
             )
-        self._records: dict[Path, Record] = {}
+        self.full: OSError | None = None
+        """The error that made the store spend its reserve of space."""
+        self._reserve: IO[bytes] | None = None
+        self._records: dict[str, Record] = {}
 
-    def finished(self, run: Run) -> Record | None:
-        path = self.folder / "records" / f"{run.id}.json"
-        return self._read(path) if path.exists() else None
+    def has(self, run_id: str) -> bool:
+        """Whether the run ended well."""
+        return (self.folder / "records" / f"{run_id}.json").exists()
+
+    def read(self, run_id: str) -> Record | None:
+        """The run's record or, until it has ended well, that of its latest failure."""
+        if run_id not in self._records:
+            if not self.has(run_id):
+                failure = self.folder / "records" / f"{run_id}.failed.json"
+                return _parse(failure) if failure.exists() else None
+            self._records[run_id] = _parse(self.folder / "records" / f"{run_id}.json")
+        return self._records[run_id]
+
+    @contextmanager
+    def reserve(self) -> Iterator[None]:
+        """Hold some space in a file with no name, to store the runs in progress if the disk fills."""
+        with tempfile.TemporaryFile(dir=self.folder, buffering=0) as self._reserve:
+            with suppress(OSError):
+                self._reserve.write(os.urandom(_RESERVE_BYTES))
+            yield
 
     def save(self, record: Record) -> None:
+        """The first success stands, so that commands which share the folder build on one tuning result."""
+        name, log = record["run_id"], record.pop("log", None)
+        if self.has(name):
+            return
         # A failure has a name of its own, so that it neither counts as finished nor replaces a success.
-        suffix = "json" if record["status"] == "ok" else "failed.json"
-        path = self.folder / "records" / f"{record['run_id']}.{suffix}"
-        write_text(path, json.dumps(record))
-        self._records[path] = record
+        path = (
+            self.folder / "records" / (f"{name}.json" if record["status"] == "ok" else f"{name}.failed.json")
+        )
+        text = json.dumps(record, separators=(",", ":"))
+        try:
+            write_text(path, text)
+        except OSError as error:
+            if not self._reserve or self._reserve.closed:
+                raise
+            self.full = error
+            self._reserve.close()
+            write_text(path, text)
+        if log:
+            write_text(self.log(name), log)
 
-    def claim(self, cells: list[Cell]) -> None:
-        """Make these recipes the current ones of their cells."""
+    def log(self, run_id: str) -> Path:
+        return self.folder / "logs" / f"{run_id}.log"
+
+    def claim(self, cells: Iterable[Record], rows: Iterable[Record], asked: Iterable[studies.Study]) -> None:
+        """Make these the current recipes of their cells, and the current cells of their studies' rows."""
         (self.folder / "records").mkdir(parents=True, exist_ok=True)
-        current = self._claims()
-        for cell in cells:
-            if current.get(digest(cell.key), {}).get("recipe") != cell.recipe:
-                claim = {
-                    "format": FORMAT_VERSION,
-                    "cell": cell.key,
-                    "recipe": cell.recipe,
-                    "tuning_id": cell.tuning_id,
-                    "statistics": cell.dataset.statistics(),
-                    "time": time.time(),
-                }
-                write_text(self.folder / "cells" / f"{cell.recipe}.json", json.dumps(claim))
+        for study in asked:
+            if study.name not in studies.built_in():
+                write_text(self.folder / "studies" / f"{study.name}.toml", study.source)
+        for kind, claims in (("cells", cells), ("studies", rows)):
+            current = self._claims(kind)
+            for claim in claims:
+                if current.get(_SUBJECTS[kind](claim)) != claim:
+                    stamped = {"format": FORMAT_VERSION, "time": time.time(), "claim": claim}
+                    write_text(self.folder / kind / f"{digest(stamped)}.json", json.dumps(stamped))
 
     def current(self) -> list[CellResults]:
-        records: dict[str, Record] = {}
-        for record in map(self._read, self.folder.glob("records/[!.]*.json")):
-            if record["status"] == "ok" or record["run_id"] not in records:
-                records[record["run_id"]] = record
+        ids = {name.partition(".")[0] for name in self._names("records")}
         finals: dict[tuple[str, str], list[Record]] = {}
-        for record in sorted(records.values(), key=lambda record: record["seed"]):
-            finals.setdefault((record["recipe"], record["tuning"]), []).append(record)
+        for record in sorted(filter(None, map(self.read, ids)), key=lambda record: record["seed"]):
+            if record["stage"] == "final":
+                finals.setdefault((record["recipe"], record["tuning"]), []).append(record)
         cells = [
             CellResults(
                 claim["cell"],
@@ -93,19 +119,40 @@ class Store:
                 tuning,
                 finals.get((claim["recipe"], digest(tuning.get("scores"))), []),
             )
-            for claim in self._claims().values()
-            if (tuning := records.get(claim["tuning_id"]))
+            for claim in self._claims("cells").values()
+            if (tuning := self.read(claim["tuning_id"]))
         ]
         return sorted(cells, key=lambda cell: (cell.key["dataset"], *cell.key.values()))
 
-    def _claims(self) -> dict[str, Record]:
-        claims = sorted(map(_parse, self.folder.glob("cells/[!.]*.json")), key=lambda claim: claim["time"])
-        return {digest(claim["cell"]): claim for claim in claims}
+    def study_rows(self) -> list[Record]:
+        """Less those that their study's file no longer describes."""
+        known = {path.stem: studies.read(path) for path in self.folder.glob("studies/[!.]*.toml")}
+        known |= studies.built_in()
+        return [
+            claim
+            for _, claim in sorted(self._claims("studies").items())
+            if claim["study"] in known and claim["design"] == known[claim["study"]].design(claim["row"])
+        ]
 
-    def _read(self, path: Path) -> Record:
-        if path not in self._records:
-            self._records[path] = _parse(path)
-        return self._records[path]
+    def fingerprint(self) -> str:
+        """Changes whenever a record or a claim is added, replaced or removed."""
+        paths = (self.folder / kind / name for kind in ("records", *_SUBJECTS) for name in self._names(kind))
+        return digest([(path.name, path.stat().st_size) for path in paths])
+
+    def _names(self, kind: str) -> list[str]:
+        return sorted(path.name for path in self.folder.glob(f"{kind}/[!.]*.json"))
+
+    def _claims(self, kind: str) -> dict[str, Record]:
+        stamped = (_parse(self.folder / kind / name) for name in self._names(kind))
+        claims = (each["claim"] for each in sorted(stamped, key=lambda each: each["time"]))
+        return {_SUBJECTS[kind](claim): claim for claim in claims}
+
+
+_SUBJECTS: dict[str, Callable[[Record], str]] = {
+    "cells": lambda claim: json.dumps(claim["cell"], sort_keys=True),
+    "studies": lambda claim: json.dumps([claim[part] for part in ("study", "data", "changes", "row")]),
+}
+"""What each kind of claim is about. The latest claim on a subject is the current one."""
 
 
 def _parse(path: Path) -> Record:

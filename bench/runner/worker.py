@@ -2,29 +2,48 @@
 
 import gc
 import logging
-import math
 import os
+import pickle
 import signal
-import sys
 import threading
 import time
 import traceback
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
-from bench.engine.classifiers import Softmax
+from bench import registry
 from bench.engine.device import Compute
-from bench.engine.stopwatch import Stopwatch
-from bench.engine.trainer import CHECKPOINTS
 from bench.errors import DivergedError
-from bench.model import Model
-from bench.protocol.scoring import candidates, classifier_kinds, evaluate, synthetic_counts
-from bench.runner.plan import Run
-from bench.runner.store import Record, new_record
+from bench.protocol import probes
+from bench.runner import provenance
+from bench.runner.plan import Run, code_of
+from bench.runner.store import Record
+
+Work = Callable[[Run, Compute, Path | None], Any]
+"""The last argument is the folder of models."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run in transit. It stays pickled until the worker has loaded the plugin that defines its method."""
+
+    work: Work
+    plugin: registry.Plugin | None
+    run: bytes
+
+    @classmethod
+    def of(cls, work: Work, run: Run) -> Self:
+        return cls(work, registry.plugin_of(run.cell.method), pickle.dumps(run))
+
+    def __call__(self, compute: Compute, threads: int, models: Path | None) -> Any:
+        torch.set_num_threads(threads)
+        if self.plugin:
+            self.plugin.load()
+        return self.work(pickle.loads(self.run), compute, models)
 
 
 def start(parent: int) -> None:
@@ -32,7 +51,7 @@ def start(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -41,70 +60,44 @@ def start(parent: int) -> None:
     gc.freeze()  # joblib collects after each task, which would walk all of PyTorch's objects
 
 
-def execute(run: Run, compute: Compute, threads: int) -> Record:
-    torch.set_num_threads(threads)
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak that VmHWM reports
-    cell, began = run.cell, time.perf_counter()
-    result: dict[str, Any]
+def execute(run: Run, compute: Compute, models: Path | None) -> Record:
+    """The run's part of its record. No exception escapes."""
+    maker, began = provenance.provenance(compute), time.perf_counter()
+    provenance.reset_peak_memory()
     try:
-        outcome = evaluate(cell.method, cell.settings, cell.dataset, run.seed, compute, run.tuned)
-        result = {
-            "status": "ok",
-            "steps": outcome.history.steps,
-            "train_seconds": round(outcome.history.seconds, 2),
-            "scores": outcome.scores,
-            "seen_unseen": outcome.curves,
-            "losses": outcome.history.curves,
-        }
+        result = {"status": "ok", **_measure(run, compute, models)}
     except DivergedError as error:
-        result = {"status": "diverged", "error": str(error)}
-    except Exception as error:
-        result = {
-            "status": "failed",
-            "error": f"{type(error).__name__}: {error}",
-            "log": traceback.format_exc(),
-        }
-    return new_record(
-        run,
-        **result,
-        settings=asdict(cell.settings),
-        total_seconds=round(time.perf_counter() - began, 2),
-        peak_memory_mb=_peak_memory_mb(),
-        device=compute.device,
-        threads=threads,
-        torch_version=str(torch.__version__),
-    )
+        result = {"status": "diverged", "error": str(error), "log": traceback.format_exc()}
+    except (Exception, SystemExit) as error:
+        result = _failure(f"{type(error).__name__}: {error}", error)
+    costs = {
+        "total_seconds": round(time.perf_counter() - began, 2),
+        "peak_memory_mb": provenance.peak_memory_mb(),
+    }
+    return result | costs | maker
 
 
-def estimate(run: Run, compute: Compute, threads: int) -> float:
-    """The seconds that one of the cell's runs will take, from a few steps and one softmax epoch."""
-    torch.set_num_threads(threads)
-    cell, split = run.cell, run.cell.dataset.tuning
-    fits = list(candidates(cell.method, cell.settings).values())
-    model = Model(cell.method, fits[0], split, compute)
-    stopwatch, began = Stopwatch(model.method, compute, warm_up=1, repeats=3), time.perf_counter()
-    model.method.fit(model.data, stopwatch)
-    training = stopwatch.history.seconds + time.perf_counter() - began
-
-    task = model.task(split.embeddings[split.unseen_classes], 1, generalized=True)
-    softmax = Softmax(len(task.embeddings), model.data.features.shape[1], len(model.data)).to(compute.device)
-    softmax.epochs, began = 2, time.perf_counter()
-    softmax.fit(task, model.data.features, model.data.labels)
-    compute.synchronise()
-    per_row = (time.perf_counter() - began) / len(model.data) * Softmax.epochs / softmax.epochs
-    kind = classifier_kinds(cell.method, cell.settings)["calibrated"]
-    count = 0 if kind == "own" else synthetic_counts(kind, cell.settings, cell.dataset)[-1] or 0
-    rows = len(model.data) * (kind != "own") + count * len(split.unseen_classes)
-    scoring = per_row * rows * (len(CHECKPOINTS) if stopwatch.step_seconds else 1)
-    growth = (
-        1 if getattr(cell.settings, "epoch_steps", None) else len(cell.dataset.train_rows) / len(model.data)
-    )
-    return len(fits) * (training * growth + scoring)
+def death(error: BaseException) -> Record:
+    """In place of `execute`'s result, for a run whose worker never returned one."""
+    return _failure(f"the worker crashed, was killed or ran out of memory ({type(error).__name__})", error)
 
 
-def _peak_memory_mb() -> int | None:
-    if sys.platform != "linux":
-        return None
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return math.ceil(int(status["VmHWM"].split()[0]) / 1024) if "VmHWM" in status else None
+def _failure(summary: str, error: BaseException) -> Record:
+    log = "".join(traceback.format_exception(error))
+    return {"status": "failed", "error": summary.partition("\n")[0], "log": log}
+
+
+def _measure(run: Run, compute: Compute, models: Path | None) -> Record:
+    if code_of(run.cell.method) != run.cell.code:
+        raise RuntimeError("the worker has other code for this method than the command started with")
+    experiment = run.cell.experiment(compute, models)
+    if run.probe and run.tuned:
+        return {"probe": run.probe, "rows": probes.measure(experiment, run.seed, run.tuned, run.probe)}
+    outcome = experiment.evaluate(run.seed, run.tuned)
+    return {
+        "steps": outcome.history.steps,
+        "train_seconds": round(outcome.history.seconds, 2),
+        "scores": outcome.scores,
+        "seen_unseen": outcome.curves,
+        "losses": outcome.history.curves,
+    }

@@ -1,5 +1,6 @@
 """Studies: one TOML file for each table or figure, naming its runs and how the report shows them."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -76,6 +77,11 @@ class Study:
     unseen_classes: int = 1000
     points: int = 200
     """t-SNE: at most this many real and synthetic rows, of at most so many classes of each kind."""
+
+    def design(self, label: str) -> str:
+        """What decides a row's runs, so that those of an earlier version of the file can be told apart."""
+        rows = [(row.method, row.set) for row in self.rows if row.label == label] if self.rows else None
+        return json.dumps([rows, self.sweep, self.shots, self.features, self.split, self.probe()])
 
     def probe(self) -> dict[str, Any] | None:
         """What to measure on each trained model, beyond its scores."""

@@ -1,0 +1,114 @@
+"""The workers of a Dask cluster, each with one run at a time. They need no shared file system."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench.data.cache import cache_folder
+from bench.engine.device import Compute
+from bench.errors import InputError
+from bench.files import atomic_file
+from bench.identity import digest
+from bench.runner.plan import Cell, Run
+from bench.runner.pool import threads_for
+from bench.runner.worker import Job, Work
+
+_ATTEMPTS = 3
+_PATIENCE = 120  # seconds without any worker
+_one_run = threading.Lock()  # PyTorch's generator is shared by a worker's threads, and by clients
+
+
+class Cluster:
+    def __init__(self, address: str, device: str, precision: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise InputError("--cluster needs Dask: pip install 'zslbench[cluster]'.") from error
+        try:
+            self.client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from error
+        self._workers()
+        computes = self.client.run(Compute.resolve, device, precision).values()
+        self.device, self.place = device, f"the cluster at {address}"
+        self.precision = "bf16" if all(each.precision == "bf16" for each in computes) else "fp32"
+        self._files: dict[tuple[str, Path], Path] = {}
+
+    def close(self) -> None:
+        self.client.close()
+
+    def concurrency(self, cell: Cell) -> int:
+        return len(self.client.nthreads()) or 1
+
+    def map(self, work: Work, queue: deque[Run], models: Path | None = None) -> Iterator[tuple[Run, Any]]:
+        """A run whose worker is lost goes to another, and fails when it has lost three."""
+        busy: dict[str, tuple[Run, Any]] = {}
+        losses: Counter[str] = Counter()
+        while queue or busy:
+            workers = self._workers()
+            for address in workers.keys() - busy.keys():
+                if queue:
+                    run = queue.popleft()
+                    busy[address] = run, self._submit(work, run, address, workers[address], bool(models))
+            time.sleep(0.02)
+            for address, (run, future) in list(busy.items()):
+                if future and future.done() and not future.cancelled():
+                    del busy[address]
+                    yield run, future.exception() or future.result()
+                elif not future or future.cancelled() or address not in workers:
+                    del busy[address]
+                    losses[run.id] += 1
+                    if losses[run.id] < _ATTEMPTS:
+                        queue.appendleft(run)
+                    else:
+                        yield run, ConnectionError(f"{_ATTEMPTS} workers were lost during this run")
+
+    def _workers(self) -> dict[str, int]:
+        """Each worker's threads, by address."""
+        deadline = time.monotonic() + _PATIENCE
+        while not (workers := self.client.nthreads()):
+            if time.monotonic() > deadline:
+                raise ConnectionError(f"the cluster has had no worker for {_PATIENCE} s")
+            time.sleep(0.5)
+        return workers
+
+    def _submit(self, work: Work, run: Run, address: str, threads: int, keeps_models: bool) -> Any:
+        """The run's future, or None if the worker went before it had the data."""
+        try:
+            dataset = replace(run.cell.dataset, feature_file=self._send(run.cell, address))
+        except (OSError, KeyError):
+            return None
+        job = Job.of(work, replace(run, cell=replace(run.cell, dataset=dataset)))
+        settings = self.device, self.precision, threads_for(run.cell, threads), keeps_models
+        return self.client.submit(_call, job, *settings, workers=[address], pure=False)
+
+    def _send(self, cell: Cell, address: str) -> Path:
+        """The features' place on the worker, which keeps them in its cache."""
+        source = cell.dataset.feature_file
+        if (address, source) not in self._files:
+            name = f"{digest(cell.dataset.row_digests)}.npy"
+            path, present = self.client.run(_locate, name, workers=[address])[address]
+            if not present:
+                self.client.run(_keep, path, source.read_bytes(), workers=[address])
+            self._files[address, source] = path
+        return self._files[address, source]
+
+
+def _locate(name: str) -> tuple[Path, bool]:
+    return cache_folder() / name, (cache_folder() / name).exists()
+
+
+def _keep(path: Path, content: bytes) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _call(job: Job, device: str, precision: str, threads: int, keeps_models: bool) -> Any:
+    with _one_run:
+        return job(
+            Compute.resolve(device, precision), threads, cache_folder() / "models" if keeps_models else None
+        )
