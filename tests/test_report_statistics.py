@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bench.report.cells import Entry
-from bench.report.figures import mean_curve
-from bench.report.palette import looks
+from bench.report.drawing.tradeoffs import mean_curve
+from bench.report.palette import BUILT_IN, look_of, looks
 from bench.report.statistics import Estimate, differ
 
 
@@ -45,7 +44,15 @@ def test_mean_curve_lies_between_curves_that_end_apart() -> None:
     assert outer.sum(axis=1) == pytest.approx(50 + 12.7, abs=0.05)
 
 
-def test_many_methods_look_different_and_variants_share_a_colour() -> None:
-    palette = looks([Entry(f"m{index}", "default") for index in range(40)] + [Entry("m0", "lr=1")])
-    assert len({tuple(look.values()) for look in palette.values()}) == 41
-    assert palette[Entry("m0", "lr=1")]["color"] == palette[Entry("m0", "default")]["color"]
+def test_a_methods_look_does_not_depend_on_its_company() -> None:
+    methods = [*BUILT_IN, "plugin"]
+    together = looks(methods)
+    assert together == [looks([method])[0] for method in methods]
+    assert len({look.colour for look in together}) == 12
+
+
+def test_lines_of_one_colour_differ_otherwise() -> None:
+    variants = looks(["gdan"] * 20)
+    assert {look.colour for look in variants} == {look_of("gdan").colour}
+    assert len(set(variants)) == 20
+    assert len(set(looks(f"m{index}" for index in range(40)))) == 40

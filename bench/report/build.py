@@ -1,73 +1,97 @@
-"""Puts the report together."""
+"""Puts the report's pages together."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench.errors import InputError
-from bench.files import write_text
-from bench.report import figures, markdown, papers
-from bench.report.cells import Board, collect
+from bench.report import board_charts, papers
+from bench.report.boards import Board
 from bench.report.datasets import measured_statistics, published_statistics
-from bench.report.leaderboard import failures, leaderboard
+from bench.report.document import Heading, Item, Items, Pages, Part, Prose, titled, with_file_names
+from bench.report.failures import failures
+from bench.report.leaderboard import leaderboard
 from bench.report.oracle import oracle_gains
-from bench.report.palette import looks
-from bench.report.results import Results, read_results
-from bench.report.table import Table
+from bench.report.plans import Plans
+from bench.report.provenance import departures
+from bench.report.sections import section
+from bench.studies import built_in, published
 
-INTRODUCTION = """\
-Written by `bench report`. Scores are mean per-class top-1 accuracy on test rows, in percent: `T1` among the
-unseen classes alone; `U` and `S` on unseen and seen rows among all classes; `H` their harmonic mean, taken
-per seed; `AUSUC` the area under the seen-unseen curve. `val` selection makes every choice on validation
-classes. Intervals cover the seeds, not the tuning, which is done once and shared by all seeds."""
+INDEX, TRAINING, OWN = "README.md", "training.md", "studies.md"
+TITLES = {
+    INDEX: "Zero-shot learning results",
+    "gdan.md": "GDAN's tables and figures",
+    "sa-gan.md": "SA-GAN's tables and figures",
+    OWN: "Other studies",
+    TRAINING: "Training curves",
+}
+METRICS = """\
+Scores are mean per-class top-1 accuracy on test rows, in percent: `T1` among the unseen classes alone; `U`
+and `S` on unseen and seen rows among all classes; `H` their harmonic mean, taken per seed; `AUSUC` the area
+under the seen-unseen curve. `val` selection makes every choice on validation classes. Intervals cover the
+seeds, not the tuning, which is done once and shared by all seeds."""
+NO_LEADERBOARD = "No results of the main study. Run `bench run --study main`."
+DIFFERENCES = "How these runs differ from the papers'"
 ORACLE = """\
-Most published code keeps the checkpoint with the best *test* score. This is what that `oracle` rule would add
+Most published code keeps the checkpoint with the best test score. This is what that `oracle` rule would add
 to the `val` scores, in points. It sees only a few checkpoints, so choosing among every epoch would add more.
 Oracle scores are never ranked."""
 PAPER = "Measured rows use each method's own (`native`) classifier, so they differ from the leaderboard's."
 
 
-def write_report(results: Path, out: Path) -> Path:
-    """Write the report on the CSVs in `results`, with its figures, into `out`. Returns its README.md."""
-    data = read_results(results)
-    boards = collect(data)
-    readme, folder = out / "README.md", out / "figures"
-    palette = looks(cell.entry for board in boards for cell in board.cells)
-    try:
-        pictures = [figures.draw(board, palette, folder) for board in boards]
-        write_text(readme, "\n\n".join(_paragraphs(data, boards, pictures)) + "\n")
-        figures.remove_stale(folder, [picture for drawn in pictures for picture in drawn])
-    except OSError as error:
-        raise InputError(
-            f"{out}: cannot write the report ({error}). Pass another folder as --out."
-        ) from error
-    return readme
-
-
-def _paragraphs(data: Results, boards: list[Board], pictures: list[list[figures.Picture]]) -> Iterator[str]:
-    yield from ("# Zero-shot learning results", INTRODUCTION, "## Leaderboard")
+def pages(plans: Plans, boards: list[Board]) -> Pages:
+    """`boards` are those of the main study."""
+    curves = board_charts.curves_by_run(plans.results.curves)
+    bodies: Pages = {page: [] for page in TITLES}
+    entries: dict[str, list[Item]] = {page: [] for page in TITLES}
+    bodies[INDEX] = list(_index(plans, boards, curves))
+    for study in plans.definitions():
+        prefixed = (page for page in TITLES if study.name.startswith(page.removesuffix(".md")))
+        page = next(prefixed, OWN) if study.name in built_in() else OWN
+        bodies[page] += section(study, plans)
+        entries[page].append(Item("" if study.name in plans.lines else "not run", page, study.title))
     for board in boards:
-        yield from _titled(board.title, leaderboard(board))
-    yield from _titled("Runs that did not finish", failures(boards))
+        bodies[TRAINING] += titled(2, board.title, *board_charts.training(board, curves))
+    headings = [part for part in bodies[INDEX] if isinstance(part, Heading) and part.level == 2]
+    entries[INDEX] = [Item("", INDEX, heading.text) for heading in headings]
+    entries[TRAINING] = [Item("", TRAINING, TITLES[TRAINING])] if bodies[TRAINING] else []
 
-    if gains := [part for board in boards for part in _titled(board.title, oracle_gains(board))]:
-        yield from ("## What test-set selection would add (oracle)", ORACLE, *gains)
-
-    if any(pictures):
-        yield "## Figures"
-    for board, drawn in zip(boards, pictures, strict=True):
-        if drawn:
-            yield markdown.heading(3, board.title)
-        yield from (markdown.figure(picture.name, picture.title, picture.caption) for picture in drawn)
-
-    yield "## Datasets"
-    yield from _titled("Measured", measured_statistics(data.datasets))
-    yield from _titled("Published", published_statistics())
-
-    for layout in papers.LAYOUTS:
-        yield from (markdown.heading(2, layout.title), PAPER)
-        yield from _titled("On other data than the paper's", papers.on_other_data(layout, boards))
-        yield from _titled("On the paper's data", papers.on_paper_data(layout, boards))
+    rankings = [part for b in boards for part in titled(3, b.title, leaderboard(b, f"leaderboard {b.name}"))]
+    contents = Items([entry for page in TITLES for entry in entries[page]])
+    opening = [*(rankings or [Prose(NO_LEADERBOARD)]), Prose(METRICS)]
+    bodies[INDEX][:0] = [*titled(2, "Leaderboard", *opening), *titled(2, "Contents", contents)]
+    back = Items([Item("", INDEX, "Leaderboard"), Item("", INDEX, DIFFERENCES)])
+    return with_file_names(
+        {
+            page: [Heading(1, TITLES[page]), *([] if page == INDEX else [back]), *body]
+            for page, body in bodies.items()
+            if body
+        }
+    )
 
 
-def _titled(title: str, table: Table | None) -> list[str]:
-    return [markdown.heading(3, title), markdown.render(table)] if table else []
+def _index(plans: Plans, boards: list[Board], curves: board_charts.Curves) -> Iterator[Part]:
+    yield from titled(2, DIFFERENCES, Items([Item(line) for line in departures(plans.cells)]))
+    yield from titled(2, "Runs that did not finish", failures(plans))
+
+    figures = [
+        part
+        for board in boards
+        for part in titled(
+            3, board.title, board_charts.seen_unseen(board, curves), board_charts.against_time(board)
+        )
+    ]
+    yield from titled(2, "Seen-unseen curves and training time", *figures)
+    if gains := [part for board in boards for part in titled(3, board.title, oracle_gains(board))]:
+        yield from titled(2, "What test-set selection would add (oracle)", Prose(ORACLE), *gains)
+
+    yield Heading(2, "Datasets")
+    yield from titled(3, "Measured", measured_statistics(plans.results.datasets))
+    found = "These are the only entries that we could find."
+    yield from titled(3, "Published: GDAN's Table 1", published_statistics("gdan_table_1", "Table 1", found))
+    errors = "It is shown as printed, errors included."
+    yield from titled(
+        3, "Published: SA-GAN's Table I", published_statistics("sa_gan_table_1", "Table I", errors)
+    )
+
+    for scores in (published.scores()[name] for name in papers.MAIN_TABLES):
+        yield from titled(2, scores.title, Prose(PAPER))
+        yield from titled(3, "On other data than the paper's", papers.on_other_data(scores, boards))
+        yield from titled(3, "On the paper's data", papers.on_paper_data(scores, boards))

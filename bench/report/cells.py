@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from bench.report.results import Results
-from bench.report.statistics import Estimate
+from bench.report.statistics import Estimate, seeds
 
 
 class Task(NamedTuple):
@@ -46,6 +44,21 @@ class Entry(NamedTuple):
         return self.method if self.variant == "default" else f"{self.method} ({self.variant})"
 
 
+class Key(NamedTuple):
+    task: Task
+    budget: str
+    entry: Entry
+
+    @classmethod
+    def of(cls, line: Any, shots: float) -> "Key":
+        task = Task(line.dataset, line.features, line.embedding, line.split, int(shots))
+        return cls(task, line.budget, Entry(line.method, line.variant))
+
+    @property
+    def title(self) -> str:
+        return f"{self.task.label}, {self.budget} budget"
+
+
 class Failure(NamedTuple):
     stage: str
     seed: int
@@ -55,14 +68,22 @@ class Failure(NamedTuple):
 
 @dataclass
 class Cell:
-    entry: Entry
+    key: Key
+    runs: dict[str, int] = field(default_factory=dict)
+    """The seed of each finished final run, by its id."""
     scores: dict[tuple[str, str, str], dict[int, float]] = field(default_factory=dict)
     """By selection rule, classifier and metric, then by seed."""
+    choices: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    """The checkpoint and synthetic count that tuning chose, by classifier and metric."""
     seconds: list[float] = field(default_factory=list)
     hardware: set[str] = field(default_factory=set)
-    curves: list[np.ndarray] = field(default_factory=list)
-    """One array of (U, S) points for each seed."""
     failures: list[Failure] = field(default_factory=list)
+    note: str = ""
+    """Why it cannot run."""
+
+    @property
+    def entry(self) -> Entry:
+        return self.key.entry
 
     def by_seed(
         self, metric: str, classifier: str = "calibrated", selection: str = "val"
@@ -75,7 +96,14 @@ class Cell:
 
     @property
     def seeds(self) -> int:
-        return len(self.seconds)
+        return len(self.runs)
+
+    @property
+    def absence(self) -> str:
+        """The word that stands for its scores, if it has none."""
+        if self.runs:
+            return ""
+        return self.failures[0].status if self.failures else "cannot run" if self.note else "missing"
 
     @property
     def trouble(self) -> str:
@@ -83,80 +111,35 @@ class Cell:
         parts = sorted({f"tuning {run.status}" for run in self.failures if run.stage == "tune"})
         for status in ("failed", "diverged"):
             if count := sum(run.stage == "final" and run.status == status for run in self.failures):
-                parts.append(f"{_seeds(count)} {status}")
-        return ", ".join(parts)
+                parts.append(f"{seeds(count)} {status}")
+        return ", ".join(parts) or self.note
 
 
-@dataclass(frozen=True)
-class Board:
-    """The cells that can be ranked against each other."""
-
-    task: Task
-    budget: str
-    cells: list[Cell]
-
-    @property
-    def title(self) -> str:
-        return f"{self.task.label}, {self.budget} budget"
-
-    @property
-    def objective(self) -> str:
-        """H, or T1 where the split has no seen test rows."""
-        metrics = {metric for cell in self.cells for _, _, metric in cell.scores}
-        return "H" if "H" in metrics or (not metrics and self.task.split != "standard") else "T1"
-
-    def ranked(self) -> list[Cell]:
-        objective = self.objective
-        scores = [cell.estimate(objective) for cell in self.cells]
-        order = np.argsort([-score.mean if score else np.inf for score in scores], kind="stable")
-        return [self.cells[index] for index in order]
-
-    def caption(self, selection: str = "val selection", classifier: str = "calibrated classifier") -> str:
-        return (
-            f"{self.task.description}, {self.budget} budget, {selection}, {classifier}; "
-            f"{describe_seeds(self.cells)}."
-        )
-
-
-def describe_seeds(cells: Iterable[Cell]) -> str:
-    counts = sorted({cell.seeds for cell in cells if cell.seeds})
-    if not counts:
-        return "no seed finished"
-    if counts == [1]:
-        return "1 seed, so no interval"
-    span = _seeds(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]} seeds"
-    return f"mean ± 95% t-interval over {span}" + (" (no interval for 1 seed)" if counts[0] == 1 else "")
-
-
-def _seeds(count: int) -> str:
-    return "1 seed" if count == 1 else f"{count} seeds"
-
-
-def collect(results: Results) -> list[Board]:
-    """Every board, in an order that does not depend on the order of the files' rows."""
-    boards: dict[tuple[Task, str], dict[Entry, Cell]] = defaultdict(dict)
+def collect(results: Results) -> dict[Key, Cell]:
+    """Every cell with a final or a failed run, in an order that does not depend on the files'."""
     scores = defaultdict(list)
-    for score in results.metrics.itertuples():
-        scores[score.run_id].append(score)
-    curves = {run_id: rows[["x", "y"]].to_numpy() for run_id, rows in results.curves.groupby("run_id")}
-    for run in results.runs.sort_values(["seed", "stage", "run_id"]).itertuples():
+    columns = ["run_id", "shots", "selection", "classifier", "metric", "value", "checkpoint", "synthetic"]
+    for run_id, *score in zip(*(results.metrics[name].tolist() for name in columns), strict=True):
+        scores[run_id].append(score)
+    cells: dict[Key, Cell] = {}
+    for run in _in_order(results.runs.itertuples()):
         own = scores[run.run_id] if run.stage == "final" else []
         if run.status == "ok" and not own:
             continue
-        task = Task(run.dataset, run.features, run.embedding, run.split, int(own[0].shots) if own else 0)
-        entry = Entry(run.method, run.variant)
-        cell = boards[task, run.budget].setdefault(entry, Cell(entry))
+        key, seed = Key.of(run, own[0][0] if own else run.shots), int(run.seed)
+        cell = cells.setdefault(key, Cell(key))
         if run.status != "ok":
-            cell.failures.append(Failure(run.stage, int(run.seed), run.status, getattr(run, "error", "")))
+            cell.failures.append(Failure(run.stage, seed, run.status, run.error))
             continue
+        cell.runs[run.run_id] = seed
         cell.seconds.append(run.train_seconds)
         cell.hardware.add(f"{run.device} ({run.precision})")
-        if run.run_id in curves:
-            cell.curves.append(curves[run.run_id])
-        for score in own:
-            key = (score.selection, score.classifier, score.metric)
-            cell.scores.setdefault(key, {})[int(run.seed)] = score.value
-    return [
-        Board(task, budget, [cells[entry] for entry in sorted(cells)])
-        for (task, budget), cells in sorted(boards.items())
-    ]
+        for _, selection, classifier, metric, value, checkpoint, synthetic in own:
+            cell.scores.setdefault((selection, classifier, metric), {})[seed] = value
+            if selection == "val":
+                cell.choices[classifier, metric] = (checkpoint, synthetic)
+    return {key: cells[key] for key in sorted(cells)}
+
+
+def _in_order(runs: Iterable[Any]) -> list[Any]:
+    return sorted(runs, key=lambda run: (run.seed, run.stage, run.run_id))

@@ -1,8 +1,9 @@
-"""The ranking of one board, and the runs that did not finish."""
+"""The ranking of one board."""
 
 import math
 
-from bench.report.cells import Board, Cell
+from bench.report.boards import Board
+from bench.report.cells import Cell
 from bench.report.statistics import Estimate, differ
 from bench.report.table import MISSING, Block, Column, Row, Table, Text
 
@@ -16,7 +17,7 @@ MARKS = {
 }
 
 
-def leaderboard(board: Board) -> Table:
+def leaderboard(board: Board, name: str) -> Table:
     objective, cells = board.objective, board.ranked()
     metrics = ["T1", "U", "S", "H", "AUSUC"] if objective == "H" else ["T1"]
     scores = [cell.estimate(objective) for cell in cells]
@@ -30,30 +31,17 @@ def leaderboard(board: Board) -> Table:
         row: list[Text | str] = [f"{_rank(score, scores)} {mark}", Text(cell.entry.label, bold=mark == BEST)]
         for metric in metrics:
             estimate = cell.estimate(metric)
-            row.append(Text(estimate.format() if estimate else MISSING, mark == BEST and metric == objective))
+            text = estimate.format() if estimate else cell.absence or MISSING
+            row.append(Text(text, bold=mark == BEST and metric == objective))
         rows.append([*row, _time(cell), str(cell.seeds), remark][: len(columns)])
     caption = [board.caption(), f"Ranked by {objective}."]
     caption += [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in marks]
     if any(map(_collapse, cells)):
         caption.append("Collapsed: U is under a tenth of S, so nearly every row is given a seen class.")
-    if hardware := sorted({name for cell in cells for name in cell.hardware}):
+    if hardware := sorted({device for cell in cells for device in cell.hardware}):
         warning = ", so the times are not all comparable" if len(hardware) > 1 else ""
         caption.append(f"Trained on {' and '.join(hardware)}{warning}.")
-    return Table(" ".join(caption), columns, [Block(rows)])
-
-
-def failures(boards: list[Board]) -> Table | None:
-    rows = [
-        [board.title, cell.entry.label, run.stage, str(run.seed), run.status, run.error or MISSING]
-        for board in boards
-        for cell in board.cells
-        for run in cell.failures
-    ]
-    columns = [
-        Column(label, numeric=False) for label in ("Data", "Method", "Stage", "Seed", "Status", "Error")
-    ]
-    caption = "These runs are in no mean, which flatters a method that lost some of its seeds."
-    return Table(caption, columns, [Block(rows)]) if rows else None
+    return Table(name, " ".join(caption), columns, [Block(rows)])
 
 
 def _rank(score: Estimate | None, scores: list[Estimate | None]) -> str:

@@ -1,6 +1,7 @@
 """What choosing the checkpoint on the test set would add to each method."""
 
-from bench.report.cells import Board, Cell
+from bench.report.boards import Board
+from bench.report.cells import Cell
 from bench.report.statistics import Estimate
 from bench.report.table import MISSING, Block, Column, Table
 
@@ -10,17 +11,16 @@ def oracle_gains(board: Board) -> Table | None:
     keys = [(metric, classifier) for classifier in ("calibrated", "native") for metric in metrics]
     rows = []
     for cell in board.ranked():
-        gains = [_gain(cell, *key) for key in keys]
+        gains = [_gains(cell, *key) for key in keys]
         if any(gains):
-            texts = [gain.format(sign="+") if gain else MISSING for gain in gains]
-            rows.append([cell.entry.label, *texts, str(min(gain.count for gain in gains if gain))])
-    columns = [Column(f"{metric}, oracle − val", classifier) for metric, classifier in keys]
-    caption = board.caption("oracle minus val selection, paired by seed", "calibrated and native classifiers")
-    table = Table(caption, [Column("Method", numeric=False), *columns, Column("Seeds")], [Block(rows)])
-    return table if rows else None
+            texts = [Estimate.of(each).format(sign="+") if each else MISSING for each in gains]
+            rows.append([cell.entry.label, *texts, str(min(len(each) for each in gains if each))])
+    scores = [Column(f"{metric}, oracle − val", classifier) for metric, classifier in keys]
+    columns = [Column("Method", numeric=False), *scores, Column("Seeds")]
+    caption = board.caption("oracle minus val selection, paired by seed, calibrated and native classifiers")
+    return Table(f"oracle {board.name}", caption, columns, [Block(rows)]) if rows else None
 
 
-def _gain(cell: Cell, metric: str, classifier: str) -> Estimate | None:
+def _gains(cell: Cell, metric: str, classifier: str) -> list[float]:
     val, oracle = cell.by_seed(metric, classifier), cell.by_seed(metric, classifier, "oracle")
-    gains = [oracle[seed] - val[seed] for seed in val if seed in oracle]
-    return Estimate.of(gains) if gains else None
+    return [oracle[seed] - val[seed] for seed in val if seed in oracle]

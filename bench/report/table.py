@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_lowercase
 
 MISSING = "–"
 
@@ -11,7 +12,10 @@ class Text:
     text: str
     bold: bool = False
     notes: tuple[str, ...] = ()
-    """The footnotes' own words. The output format letters them."""
+    """The footnotes' own words. The table letters them."""
+
+    def marks(self, letters: dict[str, str]) -> str:
+        return ",".join(sorted(letters[note] for note in self.notes))
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,17 @@ class Block:
 
 @dataclass(frozen=True)
 class Table:
+    name: str
+    """Its file is named after this."""
     caption: str
     columns: Sequence[Column]
     blocks: Sequence[Block]
 
     @property
-    def notes(self) -> list[str]:
-        """Each footnote once, in reading order."""
+    def letters(self) -> dict[str, str]:
+        """The mark of each footnote, in reading order."""
         texts = [
             text for block in self.blocks for row in block.rows for text in row if isinstance(text, Text)
         ]
-        return list(dict.fromkeys(note for text in texts for note in text.notes))
+        notes = dict.fromkeys(note for text in texts for note in text.notes)
+        return {note: ascii_lowercase[index % 26] * (index // 26 + 1) for index, note in enumerate(notes)}

@@ -1,20 +1,82 @@
 """Numbers as the papers print them. Each names its keys in sources.csv and, if it needs one, in notes.csv."""
 
 import csv
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 
+Number = dict[str, str]
 
-def read(name: str) -> list[dict[str, str]]:
+
+@dataclass(frozen=True)
+class Scores:
+    """A paper's table of scores, and the data that it was measured on."""
+
+    name: str
+    title: str
+    features: list[str]
+    """The names that its feature file goes by."""
+    split: str
+    datasets: list[str]
+    numbers: dict[tuple[str, str, str], Number]
+    """By row label, dataset and metric."""
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for label, _, _ in self.numbers))
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """Datasets and metrics, in the paper's order."""
+        used = {(dataset, metric) for _, dataset, metric in self.numbers}
+        conventional = [(dataset, "T1") for dataset in self.datasets]
+        generalized = [(dataset, metric) for dataset in self.datasets for metric in "USH"]
+        return [column for column in conventional + generalized if column in used]
+
+
+@cache
+def read(name: str) -> list[Number]:
     text = files(__name__).joinpath(f"{name}.csv").read_text(encoding="utf-8")
     return list(csv.DictReader(text.splitlines()))
 
 
-def notes(row: dict[str, str]) -> tuple[str, ...]:
+@cache
+def scores() -> dict[str, Scores]:
+    """Every table of scores, by the name that a study's `published` takes."""
+    return {
+        line["table"]: Scores(
+            line["table"],
+            line["title"],
+            line["features"].split(),
+            line["split"],
+            line["datasets"].split(),
+            {(row["method"], row["dataset"], row["metric"]): row for row in read(line["table"])},
+        )
+        for line in read("tables")
+    }
+
+
+def label(method: str) -> str:
+    """What the papers' tables call one of our methods. Empty if they do not have it."""
+    return next((line["label"] for line in read("methods") if line["method"] == method), "")
+
+
+def notes(number: Number) -> tuple[str, ...]:
     """The footnotes of one number: its grade, unless it is quoted, and what is wrong with it."""
-    texts = {note["note"]: note["text"] for note in read("notes")}
-    return tuple(texts[key] for key in (row.get("grade"), row["note"]) if key and key != "quoted")
+    return tuple(note["text"] for note in _notes(number))
 
 
-def citations(rows: list[dict[str, str]]) -> list[str]:
-    used = {key for row in rows for key in row["sources"].split()}
+def sound(number: Number) -> bool:
+    """False if no correct run can be expected to give this number."""
+    return all(note["sound"] == "yes" for note in _notes(number))
+
+
+def citations(numbers: Iterable[Number]) -> list[str]:
+    used = {key for number in numbers for key in number["sources"].split()}
     return [source["citation"] for source in read("sources") if source["source"] in used]
+
+
+def _notes(number: Number) -> list[dict[str, str]]:
+    known = {note["note"]: note for note in read("notes")}
+    return [known[key] for key in (number.get("grade"), number["note"]) if key and key != "quoted"]

@@ -1,0 +1,47 @@
+"""Groups the cells that can be ranked against each other."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+
+from bench.report.cells import Cell, Task
+from bench.report.statistics import describe_seeds
+
+
+@dataclass(frozen=True)
+class Board:
+    task: Task
+    budget: str
+    cells: list[Cell]
+
+    @property
+    def title(self) -> str:
+        return self.cells[0].key.title
+
+    @property
+    def name(self) -> str:
+        """For the files of its tables and figures."""
+        return f"{self.task.label} {self.budget}"
+
+    @property
+    def objective(self) -> str:
+        """H, or T1 where the split has no seen test rows."""
+        metrics = {metric for cell in self.cells for _, _, metric in cell.scores}
+        return "H" if "H" in metrics or (not metrics and self.task.split != "standard") else "T1"
+
+    def ranked(self) -> list[Cell]:
+        objective = self.objective
+        return sorted(self.cells, key=lambda c: -score.mean if (score := c.estimate(objective)) else math.inf)
+
+    def caption(self, rules: str = "val selection, calibrated classifier") -> str:
+        counts = (cell.seeds for cell in self.cells)
+        return f"{self.task.description}, {self.budget} budget, {rules}; {describe_seeds(counts)}."
+
+
+def boards_of(cells: Iterable[Cell]) -> list[Board]:
+    unique = {cell.key: cell for cell in cells}
+    return [
+        Board(task, budget, [unique[key] for key in keys])
+        for (task, budget), keys in groupby(sorted(unique), lambda key: (key.task, key.budget))
+    ]

@@ -1,0 +1,61 @@
+"""Lines with their intervals as bands: sweeps, shots, synthetic counts and losses."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, canvas, line, wrap
+from bench.report.plots import Bands, Panel, Series
+from bench.report.statistics import Estimate
+
+
+def draw(plot: Bands, heading: str) -> Figure:
+    marked = any(panel.ticks for panel in plot.panels)
+    legend = {
+        series.label: line(series.look) if marked else line(series.look, marker="")
+        for panel in plot.panels
+        for series in panel.series
+    }
+    size = (2.1, 1.8) if plot.columns > 2 else (3.1, 2.3)
+    figure, grid = canvas(heading, len(plot.panels), plot.columns, size, list(legend.items()))
+    for axes, panel in zip(grid, plot.panels, strict=True):
+        _panel(axes, panel)
+    return figure
+
+
+def _panel(axes: Axes, panel: Panel) -> None:
+    for series in panel.context:
+        axes.plot(panel.x, _band(series)[0], color=CONTEXT, linewidth=0.8)
+    for series in panel.series:
+        mean, margin = _band(series)
+        colour, edges = series.look.colour, (mean - margin, mean + margin)
+        axes.fill_between(panel.x, *edges, color=colour, alpha=BAND_ALPHA, linewidth=0)
+        if len(panel.series) > 1:
+            # Where bands overlap, their edges say whose is whose.
+            axes.plot(panel.x, np.transpose(edges), **line(series.look, marker="", linewidth=0.4, alpha=0.7))
+        if panel.ticks:
+            # A value between two gaps has no band.
+            axes.vlines(panel.x, *edges, color=colour, alpha=0.35, linewidth=0.8)
+        axes.plot(panel.x, mean, **line(series.look, marker=series.look.marker if panel.ticks else ""))
+    axes.set(xlabel=wrap(panel.x_label, 28), ylabel=wrap(panel.y_label, 22))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if not panel.ticks:
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter(EngFormatter(sep="") if max(panel.x) >= 10_000 else "{x:g}")
+        return
+    if panel.logarithmic:
+        axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_xticks(panel.x, [wrap(tick, 10) for tick in panel.ticks])
+    if len(panel.ticks) > 4 and sum(map(len, panel.ticks)) > 14:
+        axes.tick_params("x", labelrotation=45)
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(max(bottom, -1), min(top, 101))
+
+
+def _band(series: Series) -> tuple[np.ndarray, np.ndarray]:
+    estimates = [Estimate.of(values) if values else Estimate(math.nan, 0, 0) for values in series.values]
+    return np.array([each.mean for each in estimates]), np.array([each.margin or 0 for each in estimates])

@@ -1,0 +1,60 @@
+"""Seen-unseen curves. They overlap closely, so each method has a panel, with the others behind it in grey."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, canvas, line, wrap
+from bench.report.plots import Tradeoffs
+from bench.report.statistics import Estimate
+
+COLUMNS = 4
+
+
+def draw(plot: Tradeoffs, heading: str) -> Figure:
+    count = len(plot.methods)
+    figure, grid = canvas(heading, count, COLUMNS, (1.8, 1.75) if count > 2 else (2.8, 2.6))
+    bands = [mean_curve(method.curves) for method in plot.methods]
+    right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
+    for index, (axes, method, (mean, inner, outer)) in enumerate(zip(grid, plot.methods, bands, strict=True)):
+        look = method.chosen.look
+        axes.add_collection(
+            LineCollection([band[0] for band in bands], colors=CONTEXT, linewidths=0.6, zorder=1)
+        )
+        axes.fill(*np.vstack([inner, outer[::-1]]).T, color=look.colour, alpha=1.5 * BAND_ALPHA, linewidth=0)
+        axes.plot(*mean.T, color=look.colour)
+        if all(method.chosen.values):
+            axes.plot(*map(fmean, method.chosen.values), **line(look))
+        axes.set_title(wrap(method.chosen.label, 22, 3), fontsize="medium")
+        axes.set(xlim=(0, right), ylim=(0, top))
+        left, bottom = index % COLUMNS == 0, index + COLUMNS >= count
+        axes.set(xlabel="U: unseen (%)" if bottom else "", ylabel="S: seen (%)" if left else "")
+        axes.tick_params(labelleft=left)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
+    return figure
+
+
+def mean_curve(curves: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (U, S) points of the mean curve, and of its interval's inner and outer edges.
+
+    Seeds' curves end at different U, but each crosses every ray from the origin once, so average along rays.
+    """
+    angles = np.linspace(0, np.pi / 2, 91)
+    estimates = [Estimate.of(radii) for radii in np.transpose([_radii(curve, angles) for curve in curves])]
+    mean = np.array([estimate.mean for estimate in estimates])[:, None]
+    margin = np.array([estimate.margin or 0 for estimate in estimates])[:, None]
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    return rays * mean, rays * np.maximum(mean - margin, 0), rays * (mean + margin)
+
+
+def _radii(curve: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    curve = curve[np.lexsort((curve[:, 1], -curve[:, 0]))]
+    # Subdivide first, so that straight segments stay straight.
+    steps = np.linspace(0, len(curve) - 1, 32 * (len(curve) - 1) + 1)
+    unseen, seen = (np.interp(steps, np.arange(len(curve)), values) for values in curve.T)
+    return np.interp(angles, np.arctan2(seen, unseen), np.hypot(unseen, seen))

@@ -1,0 +1,36 @@
+"""How the data and the budget of a report's runs differ from the papers'."""
+
+from collections.abc import Iterable
+
+from bench.report import printed
+from bench.report.cells import Key
+from bench.studies import published
+
+DATASETS = {
+    "glyphs": "`glyphs` is synthetic: the harness draws it. It shows that a method works, and says little "
+    "about how methods rank on photographs.",
+    "cub2010": "`CUB2010` is not the papers' CUB. It is the 2010 release of Caltech-UCSD Birds, with 6,033 "
+    "cropped images against 11,788, and CUB-200-2011's attributes and class splits. A seeded fifth of each "
+    "seen class is its seen test set.",
+}
+FEATURES = {"res50": "`res50` features come from a ResNet-50. The papers use a ResNet-101."}
+FLO = "SA-GAN's FLO split is not that of Xian et al., so its FLO scores stand apart on any features."
+QUICK = (
+    "The `quick` budget trains smaller networks for fewer steps than the papers do, with its own learning "
+    "rates. A gap between methods may close or open at the `paper` budget."
+)
+SELECTION = "Every choice here is made on validation classes. Most published code keeps its best test score."
+
+
+def departures(keys: Iterable[Key]) -> list[str]:
+    runs = sorted({(key.task._replace(shots=0), key.budget) for key in keys})
+    lines = []
+    for task, _ in runs:
+        known = [DATASETS.get(task.dataset.casefold()), FEATURES.get(task.features)]
+        official = any(printed.dataset_of(scores, task) for scores in published.scores().values())
+        lines += [line for line in known if line]
+        if not official and not any(known):
+            lines.append(f"Neither paper has numbers for {task.label}.")
+    lines += [FLO] if any(task.dataset.casefold() == "flo" for task, _ in runs) else []
+    lines += [QUICK] if any(budget == "quick" for _, budget in runs) else []
+    return [*dict.fromkeys(lines), SELECTION]

@@ -1,0 +1,56 @@
+"""The figures of a study that measures numbers: curves over what it varies, or bars."""
+
+from bench.report.palette import looks
+from bench.report.plots import Bands, Bars, Chart, Panel, Plot, Series
+from bench.report.study_tables import axis_label, rules
+from bench.report.trials import Place, Trial
+
+CROWD = 3
+"""With more bands than this in a panel, each gets a panel of its own."""
+
+
+def chart(trial: Trial) -> Chart | None:
+    metrics = [metric for metric in trial.metrics if any(metric in s.values for s in trial.samples)]
+    if not metrics or trial.study.output in ("comparison", "ablation"):
+        return None
+    plot: Plot = _bars(trial, metrics) if trial.study.output == "diagnostics" else _bands(trial, metrics)
+    mark = "whisker" if isinstance(plot, Bars) else "band"
+    caption = f"{trial.caption(rules(trial))} Any {mark} is the interval."
+    return Chart(trial.name, trial.study.title, caption, trial.title, plot)
+
+
+def _bars(trial: Trial, metrics: list[str]) -> Bars:
+    return Bars(metrics, _series(trial, [(Place(), metric) for metric in metrics]))
+
+
+def _bands(trial: Trial, metrics: list[str]) -> Bands:
+    panels = []
+    for setting in dict.fromkeys(place.setting for place in trial.places):
+        places = [place for place in trial.places if place.setting == setting]
+        x, logarithmic = _positions(places)
+        by_metric = {metric: _series(trial, [(place, metric) for place in places]) for metric in metrics}
+        count, ticks = len(by_metric[metrics[0]]), [place.x for place in places]
+        for shown in [range(count)] if count <= CROWD else [[index] for index in range(count)]:
+            for metric, series in by_metric.items():
+                own = [each for index, each in enumerate(series) if index in shown]
+                others = [each for index, each in enumerate(series) if index not in shown]
+                panels.append(Panel(axis_label(setting), f"{metric} (%)", x, own, ticks, logarithmic, others))
+    return Bands(panels, len(metrics))
+
+
+def _series(trial: Trial, positions: list[tuple[Place, str]]) -> list[Series]:
+    arms = [arm for arm in trial.arms if any(sample.values for sample in arm.samples.values())]
+    return [
+        Series(arm.label, look, [arm.at(place).values.get(metric, []) for place, metric in positions])
+        for arm, look in zip(arms, looks(arm.method for arm in arms), strict=True)
+    ]
+
+
+def _positions(places: list[Place]) -> tuple[list[float], bool]:
+    """Where each value goes, and whether the axis is logarithmic. Evenly spaced if neither scale suits."""
+    numbers = [place.number for place in places if place.number is not None]
+    positive = [number for number in numbers if number > 0]
+    wide = bool(positive) and max(positive) >= 10 * min(positive)
+    if len(numbers) < len(places) or (wide and len(positive) < len(numbers)):
+        return [float(index) for index in range(len(places))], False
+    return numbers, wide

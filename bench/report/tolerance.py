@@ -1,0 +1,71 @@
+"""How far a mean may move by chance. docs/checks.md gives the reasons for these numbers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+from bench.report.cells import Cell, Task
+from bench.report.statistics import Estimate, critical
+
+FALSE_ALARMS = 0.01
+"""The chance that seeds alone fail a whole check."""
+POOLED_FREEDOM = 12
+"""The most that other cells' spread counts for, in degrees of freedom, beside a cell's own."""
+FLOOR, RETUNED_FLOOR = 2.0, 3.0
+"""Points, for the noise of tuning: when it made the same choice again, and when it made another."""
+BALANCE = {"U": 2.5, "S": 2.5}
+"""The bias and the synthetic count trade U for S, so those floors are so many times as high."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    variance: float = 0.0
+    """Of one seed's score."""
+    freedom: float = 0.0
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Spread":
+        estimate = Estimate.of(values)
+        return cls(estimate.variance * (estimate.freedom + 1), estimate.freedom)
+
+
+class Spreads:
+    """The seed spread of each score. Five seeds estimate it badly, so cells on the same data lend theirs."""
+
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        groups = defaultdict(list)
+        for cell in cells:
+            for (selection, classifier, metric), values in cell.scores.items():
+                # A method that never varies says nothing of those that do.
+                if selection == "val" and (spread := Spread.of(values.values())).variance:
+                    groups[cell.key.task, cell.key.budget, classifier, metric].append(spread)
+        self._pooled: dict[tuple[Task, str, str, str], Spread] = {
+            key: _typical(spreads) for key, spreads in groups.items()
+        }
+
+    def of(self, cell: Cell, classifier: str, metric: str) -> Spread:
+        own = Spread.of(cell.by_seed(metric, classifier).values())
+        pooled = self._pooled.get((cell.key.task, cell.key.budget, classifier, metric), Spread())
+        if own.freedom > 1 and not own.variance:
+            return own
+        lent = min(POOLED_FREEDOM, max(0, pooled.freedom - own.freedom))
+        if not (freedom := own.freedom + lent):
+            return own
+        blend = (own.freedom * own.variance + lent * pooled.variance) / freedom
+        # A method that is less stable than the others keeps its own spread.
+        return Spread(max(blend, own.variance), freedom)
+
+
+def _typical(spreads: list[Spread]) -> Spread:
+    """The mean of the deviations, not of the variances, which one unstable method would dominate."""
+    weights = [spread.freedom for spread in spreads]
+    return Spread(fmean([math.sqrt(spread.variance) for spread in spreads], weights) ** 2, sum(weights))
+
+
+def tolerance(spread: Spread, seeds: tuple[int, int], metric: str, retuned: bool, comparisons: int) -> float:
+    """For the difference of two means over so many seeds, as one of so many comparisons (Bonferroni)."""
+    error = math.sqrt(spread.variance * sum(1 / count for count in seeds))
+    chance = critical(spread.freedom, FALSE_ALARMS / comparisons) * error if error else 0.0
+    return math.hypot(chance, (RETUNED_FLOOR if retuned else FLOOR) * BALANCE.get(metric, 1))
