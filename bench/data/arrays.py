@@ -38,7 +38,7 @@ def finite_rows(path: Path, name: str, values: np.ndarray, row: str = "row") -> 
     """As contiguous float32. `row` is what the file calls the first axis."""
     if values.ndim != 2 or not values.size or values.dtype.kind not in "fiub":
         raise InputError(
-            f"{path}: {name} must be a matrix of numbers, but has shape {values.shape} and type {values.dtype}."
+            f"{path}: {name} must be a matrix of numbers, not {values.dtype} of shape {values.shape}."
         )
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(values, dtype=np.float32)
@@ -71,7 +71,7 @@ def _load(path: Path, name: str) -> dict[str, np.ndarray]:
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         if "Object arrays" in str(error):
             raise InputError(
-                f"{path}: it holds Python objects, which are unsafe to load. Save numbers, or names with dtype=str."
+                f"{path}: it holds Python objects, which are unsafe to load. Save with dtype=float or str."
             ) from error
         raise InputError(f"{path}: not a whole NumPy file. Save it again with numpy.save.") from error
 

@@ -1,20 +1,15 @@
 """Finds datasets, and their feature and split files, in a data folder."""
 
 import os
+import shlex
 from pathlib import Path
 
-from bench.data import glyphs, xlsa17
+from bench.data import glyphs, layout, xlsa17
 from bench.data.dataset import Dataset
 from bench.errors import InputError, choose
 
-ARCHIVES = "https://datasets.d2.mpi-inf.mpg.de/xian/"
-BENCHMARKS = {
-    "CUB": "xlsa17.zip",
-    "SUN": "xlsa17.zip",
-    "AWA2": "xlsa17.zip",
-    "APY": "xlsa17.zip",
-    "FLO": "cvpr18xian.zip",
-}
+BENCHMARKS = {"CUB": "xlsa17", "SUN": "xlsa17", "AWA2": "xlsa17", "APY": "xlsa17", "FLO": "cvpr18xian"}
+"""The archive that holds each."""
 SPLITS = ("proposed", "standard")
 
 
@@ -22,12 +17,10 @@ class Catalog:
     """The datasets under one folder, and the built-in one."""
 
     def __init__(self, root: Path | None = None) -> None:
-        if root is None and os.environ.get("BENCH_DATA"):
-            root = Path(os.environ["BENCH_DATA"])
-        if root is not None and not root.is_dir():
-            raise InputError(f"{root}: the data folder does not exist.")
-        self.root = root or Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "zslbench"
-        self.folders = {path.parent.name: path.parent for path in sorted(self.root.glob("*/*_splits*.mat"))}
+        self.root = layout.data_folder(root)
+        if (root or os.environ.get("BENCH_DATA")) and not self.root.is_dir():
+            raise InputError(f"{self.root}: the data folder does not exist.")
+        self.folders = layout.dataset_folders(self.root)
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.folders, glyphs.NAME]))
@@ -37,10 +30,8 @@ class Catalog:
         return [name for name in BENCHMARKS if name not in present]
 
     def how_to_get(self, names: list[str]) -> str:
-        archives = " and ".join(dict.fromkeys(ARCHIVES + BENCHMARKS[name] for name in names))
-        return (
-            f"Not in {self.root}: {', '.join(names)}. Unpack {archives} and pass its data folder as --data."
-        )
+        archives = " and ".join(dict.fromkeys(f"{BENCHMARKS[name]}.zip" for name in names))
+        return f"Not in {self.root}: {', '.join(names)}. {self._fetch_command()} downloads {archives}."
 
     def resolve(self, name: str) -> str:
         if name.upper() in self.missing():
@@ -51,41 +42,56 @@ class Catalog:
 
     def feature_files(self, name: str) -> dict[str, Path]:
         """By the name that `--features` takes. The built-in dataset has no files."""
-        paths = self.folders[name].glob("[!.]*.mat") if name in self.folders else []
-        return {path.stem: path for path in sorted(paths) if "_splits" not in path.name}
+        return layout.feature_files(self.folders[name]) if name in self.folders else {}
 
     def split_files(self, name: str, split: str) -> dict[str, Path]:
         """By the name that `--embedding` takes."""
         if name not in self.folders:
             return {}
-        places = [self.folders[name]]
         if split == "standard":
-            places = [self.folders[name] / "standard_split", self.root / "standard_split" / name]
-        paths = (path for place in places for path in sorted(place.glob("[!.]*_splits.mat")))
-        return {path.name.removesuffix("_splits.mat"): path for path in paths}
+            return layout.standard_split_files(self.root, self.folders[name])
+        return layout.split_files(self.folders[name])
 
-    def load(
-        self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
-    ) -> Dataset:
-        name, split = self.resolve(name), choose("split", split, SPLITS)
-        if name not in self.folders:
-            choose("feature file of glyphs", features or "pixels", ["pixels"])
-            choose("embedding of glyphs", embedding, ["att"])
-            choose("split of glyphs", split, ["proposed"])
-            return glyphs.load()
+    def feature_file(self, name: str, features: str | None = None) -> Path:
+        """By default res101, or the only one. Fine-tuned features count only if there are no others."""
         folder, files = self.folders[name], self.feature_files(name)
         if not files:
             raise InputError(
                 f"{folder}: there is no feature file, such as res101.mat, beside the split file."
             )
-        if features is None and len(files) > 1 and "res101" not in files:
-            raise InputError(f"{folder}: choose a feature file with --features: {', '.join(sorted(files))}.")
-        features = choose(
-            f"feature file of {name}", features or ("res101" if len(files) > 1 else min(files)), files
-        )
+        if features:
+            return files[choose(f"feature file of {name}", features, files)]
+        plain = [stem for stem in files if xlsa17.FINETUNED not in stem] or list(files)
+        if len(plain) > 1 and "res101" not in plain:
+            raise InputError(f"{folder}: choose a feature file with --features: {', '.join(files)}.")
+        return files["res101" if "res101" in plain else plain[0]]
+
+    def load(
+        self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
+    ) -> Dataset:
+        return self.read(name, features, embedding, split).dataset
+
+    def read(
+        self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
+    ) -> xlsa17.Reading:
+        """What `load` returns, with what the loader found on the way."""
+        name, split = self.resolve(name), choose("split", split, SPLITS)
+        if name not in self.folders:
+            choose("feature file of glyphs", features or "pixels", ["pixels"])
+            choose("embedding of glyphs", embedding, ["att"])
+            choose("split of glyphs", split, ["proposed"])
+            return xlsa17.Reading(glyphs.load(), "built in", "a built-in list")
+        feature_file = self.feature_file(name, features)
         if not (splits := self.split_files(name, split)):
+            if split == "proposed":
+                raise InputError(f"{self.folders[name]}: its split file must be called att_splits.mat.")
             raise InputError(
-                f"{folder / 'standard_split/att_splits.mat'}: no such file. It is in {ARCHIVES}standard_split.zip."
+                f"{self.folders[name] / layout.STANDARD / 'att_splits.mat'}: no such file. "
+                f"{self._fetch_command()} downloads the benchmarks' standard_split.zip."
             )
         embedding = choose(f"embedding of {name}", embedding, splits)
-        return xlsa17.read(name, files[features], splits[embedding], embedding, split)
+        return xlsa17.read(name, feature_file, splits[embedding], embedding, split)
+
+    def _fetch_command(self) -> str:
+        option = "" if self.root == layout.data_folder(None) else f" --data {shlex.quote(str(self.root))}"
+        return f"`bench data fetch{option}`"

@@ -27,3 +27,8 @@ def lines(path: Path) -> Iterator[str]:
             yield from file
     except UnicodeDecodeError as error:
         raise InputError(f'{path}: not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from error
+
+
+def listed(path: Path) -> list[str]:
+    """The lines that are not blank."""
+    return [line.strip() for line in lines(path) if line.strip()]

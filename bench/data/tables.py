@@ -4,11 +4,13 @@ import re
 from collections.abc import Container, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 
 from bench.data import arrays, memory, names
 from bench.data.sheet import SAMPLE, Row, Sheet, is_number
+from bench.data.sources import listed
 from bench.errors import InputError
 
 _CLASS_HEADING = re.compile(r"(unseen|(unseen[ _]?)?(label|class|category|name)(e?s)?([ _]?(name|id)s?)?)")
@@ -24,8 +26,9 @@ def read_features(path: Path) -> np.ndarray:
     header, rows = _table(sheet)
     if labelled := [heading for heading in header if _CLASS_HEADING.fullmatch(heading)]:
         raise InputError(f"{path}: the column {labelled[0]!r} is not a feature. Move it to a file of labels.")
-    skipped = int(bool(header) and header[0] in _INDEX_HEADINGS)
-    features = np.stack([sheet.numbers(Row(line, cells[skipped:])) for line, cells in rows])
+    if header and header[0] in _INDEX_HEADINGS:
+        rows = (_without_index(sheet, row) for row in rows)
+    features = np.stack([sheet.numbers(row) for row in rows])
     sheet.check_decimal_marks()
     _refuse_row_numbers(path, features)
     return features
@@ -43,7 +46,7 @@ def read_embeddings(path: Path) -> tuple[list[str], np.ndarray]:
     embeddings = []
     for row in rows:
         name = names.tidy(row.cells[named])
-        if not name or (is_number(name) and re.search(r"[.,]\d*[1-9]", name)):
+        if not name or _is_fraction(name):
             raise sheet.error(row.line, f"{name!r} is not a class name. Start each row with its class.")
         if (first := found.setdefault(names.key(name), row)) is not row:
             raise sheet.error(
@@ -54,6 +57,8 @@ def read_embeddings(path: Path) -> tuple[list[str], np.ndarray]:
             raise sheet.error(row.line, f"class {name!r} has no embedding: all its values are 0.")
     sheet.check_decimal_marks()
     _refuse_row_numbers(path, matrix := np.stack(embeddings))
+    if "total" in names.key(name) and np.allclose(matrix[-1], matrix[:-1].sum(0), rtol=0.01):
+        raise sheet.error(rows[-1].line, f"{name!r} sums the rows above it, and is no class. Delete it.")
     return [names.tidy(row.cells[named]) for row in rows], matrix
 
 
@@ -62,6 +67,8 @@ def read_classes(path: Path, known: Container[str]) -> list[str]:
     if arrays.is_numpy(path):
         return arrays.strings(path, arrays.read(path, "labels", dimensions=1))
     sheet = Sheet(path)
+    if any(sheet.separator in line and names.key(line) in known for line in listed(path)):
+        sheet.separator = "\t"  # the commas are inside names
     rows = list(sheet.rows())
     for start, (_, cells) in enumerate(rows[:SAMPLE], 1):
         headings = [names.key(cell) for cell in cells]
@@ -87,11 +94,7 @@ def _table(sheet: Sheet) -> tuple[list[str], Iterator[Row]]:
     """The header's keys, if there is one, and the rows below it, all of one width."""
     rows = sheet.rows()
     sample = list(islice(rows, SAMPLE))
-    header, start = None, 0
-    while header is None and start < len(sample) and _is_heading(sample[start:]):
-        if not _is_title(sample[start:]):
-            header = sample[start]
-        start += 1
+    header, start = _header(sample)
     if not (body := sample[start:]):
         raise InputError(
             f"{sheet.path}: no row of numbers at the top. Separate values by commas, semicolons or tabs."
@@ -113,11 +116,15 @@ def _table(sheet: Sheet) -> tuple[list[str], Iterator[Row]]:
     return [names.key(cell) for cell in header.cells[margin:]] if header else [], even_rows()
 
 
-def _is_title(rows: list[Row]) -> bool:
-    """Whether the heading that starts `rows` has one cell, or is followed by a wider heading."""
-    if len(list(filter(str.strip, rows[0].cells))) == 1:
-        return True
-    return len(rows) > 1 and _is_heading(rows[1:]) and len(rows[0].cells) < len(rows[-1].cells)
+def _header(sample: list[Row]) -> tuple[Row | None, int]:
+    """The header, and the place of the first row of values. Titles are narrower than the table."""
+    filled = [len(list(filter(str.strip, row.cells))) for row in sample]
+    width = median_high(len(row.cells) for row in sample[len(sample) // 2 :])
+    start = next(at for at, row in enumerate(sample) if len(row.cells) >= width)
+    if filled[start] > 1 and _is_heading(sample[start:]):
+        return sample[start], start + 1
+    start = next((at for at in range(len(sample)) if not _is_heading(sample[at:])), len(sample))
+    return (sample[start - 1] if start and filled[start - 1] > 2 else None), start
 
 
 def _is_heading(rows: list[Row]) -> bool:
@@ -150,6 +157,16 @@ def _embedding_columns(path: Path, header: list[str], rows: list[Row]) -> tuple[
     if not (numeric := [at for at in columns if at != named and at not in ids]):
         raise InputError(f"{path}: no values follow the class names.")
     return named, numeric
+
+
+def _is_fraction(cell: str) -> bool:
+    return is_number(cell) and bool(re.search(r"[.,]\d*[1-9]", cell))
+
+
+def _without_index(sheet: Sheet, row: Row) -> Row:
+    if len(row.cells) == 1 or _is_fraction(row.cells[0]):
+        raise sheet.error(row.line, "the first column has values but is headed as an index. Rename it.")
+    return Row(row.line, row.cells[1:])
 
 
 def _refuse_row_numbers(path: Path, values: np.ndarray) -> None:

@@ -1,82 +1,130 @@
-"""Reads the layout of Xian et al.'s benchmark: a feature file and a split file in MATLAB format."""
+"""The layout of Xian et al.'s benchmark: a feature file and a split file in MATLAB format."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
+from bench.data import arrays, matlab, validation
 from bench.data.cache import cached_rows
-from bench.data.dataset import SPLIT_SEED, Dataset
+from bench.data.dataset import Dataset
+from bench.data.matlab import Variables
+from bench.data.sources import listed
 from bench.errors import InputError
 from bench.identity import digest
 
-Variables = dict[str, np.ndarray]
+FINETUNED = "finetune"
+"""In the name of a feature file from a fine-tuned backbone."""
+TUNED_ROWS = "finetuned_loc"
+"""The variable in which such a file records the rows that the backbone was tuned on."""
+_REQUIRED = ("att", "trainval_loc", "test_unseen_loc")
+_OPTIONAL = ("test_seen_loc", "train_loc", "val_loc", "allclasses_names")
 
 
-def read(name: str, feature_file: Path, split_file: Path, embedding: str, split: str) -> Dataset:
+@dataclass(frozen=True)
+class Reading:
+    """A dataset, and what the loader found on the way to it."""
+
+    dataset: Dataset
+    version: str
+    """v1, no-val, v2 or standard."""
+    validation_source: str
+    leaked_rows: int = 0
+    """Test rows in train_loc or val_loc, which the loader keeps out of training and tuning."""
+    tuned_rows: int = 0
+
+
+def read(name: str, feature_file: Path, split_file: Path, embedding: str, split: str) -> Reading:
+    variables = matlab.read(split_file, _REQUIRED, _OPTIONAL)
+    recorded = matlab.read(feature_file, (), [TUNED_ROWS])
     stat = feature_file.stat()
     key = digest(str(feature_file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     cached, digests, labels = cached_rows(key, lambda: _features(feature_file))
-    variables = _load(split_file, "att", "trainval_loc", "test_unseen_loc")
-    embeddings = _matrix(split_file, variables, "att").T
-    if labels.max() >= len(embeddings):
-        raise InputError(
-            f"{split_file}: att has {len(embeddings)} classes but labels go up to {labels.max() + 1}."
-        )
+    class_names = _class_names(split_file, variables, feature_file.parent)
+    embeddings = _embeddings(split_file, variables["att"], labels, class_names)
 
     def rows(key: str) -> np.ndarray:
         return _indices(split_file, key, variables.get(key, np.zeros(0)), len(labels))
 
     train, test_seen, test_unseen = rows("trainval_loc"), rows("test_seen_loc"), rows("test_unseen_loc")
+    is_proposed = split == "proposed" and "test_seen_loc" in variables
+    for key in ("trainval_loc", "test_unseen_loc", *(["test_seen_loc"] if is_proposed else [])):
+        if not variables[key].size:
+            raise InputError(f"{split_file}: {key} is empty.")
     _check_split(split_file, labels, train, test_seen, test_unseen)
-    # Version 1's train_loc and val_loc hold the test rows too, so val_loc only names classes.
-    validation = np.unique(labels[np.intersect1d(rows("val_loc"), train)])
-    seen = np.unique(labels[train])
-    if not len(validation):
-        validation = _listed_classes(split_file.parent, variables, seen)
-    if not len(validation):
-        count = max(2, len(seen) // 4)
-        validation = np.sort(np.random.default_rng(SPLIT_SEED).permutation(seen)[:count])
-    if len(seen) - len(validation) < 2:
+    test = np.concatenate([test_seen, test_unseen])
+    tuned = _indices(feature_file, TUNED_ROWS, recorded.get(TUNED_ROWS, np.zeros(0)), len(labels))
+    unseen = np.flatnonzero(np.isin(labels, labels[test_unseen]))
+    if len(shared := np.intersect1d(tuned, np.concatenate([test_seen, unseen]))):
         raise InputError(
-            f"{split_file}: {len(validation)} of the {len(seen)} training classes are for validation, "
-            "and tuning needs two others."
+            f"{feature_file}: the backbone was fine-tuned on {len(shared)} rows that are test rows, or of "
+            f"unseen classes, in {split_file}. Fine-tune it for this split, or choose other --features."
         )
-    names = (name, feature_file.stem, embedding, split)
-    return Dataset(*names, cached, digests, labels, embeddings, train, test_seen, test_unseen, validation)
+    # Version 1's train_loc and val_loc hold the test rows too, so val_loc only names classes.
+    marked = np.unique(labels[np.intersect1d(rows("val_loc"), train)])
+    held_out, source = validation.choose_classes(split_file, np.unique(labels[train]), marked, class_names)
+    leaked = np.isin(test, np.concatenate([rows("train_loc"), rows("val_loc")])).sum()
+    version = "standard" if not is_proposed else "v1" if leaked else "v2" if len(marked) else "no-val"
+    identity = (name, feature_file.stem, embedding, split)
+    parts = (train, test_seen, test_unseen, held_out)
+    dataset = Dataset(*identity, cached, digests, labels, embeddings, *parts, tuple(class_names))
+    return Reading(dataset, version, source, int(leaked), len(tuned))
 
 
-def _load(path: Path, *required: str) -> Variables:
-    try:
-        variables = loadmat(path)
-    except NotImplementedError as error:
-        raise InputError(f"{path}: MATLAB v7.3 files are not supported. Save it with -v7.") from error
-    except Exception as error:  # SciPy raises half a dozen types for damaged files
-        raise InputError(f"{path}: not a whole MATLAB file ({error}). Download or save it again.") from error
-    if missing := [key for key in required if key not in variables]:
-        found = ", ".join(key for key in variables if not key.startswith("__"))
-        raise InputError(f"{path}: no variable {missing[0]}. It has: {found or 'none'}.")
-    return variables
+def write_features(path: Path, features: np.ndarray, labels: np.ndarray, extras: matlab.Contents) -> None:
+    """`features` is rows × width, and `labels` count from 0."""
+    if features.nbytes > matlab.LARGEST_VARIABLE:
+        raise InputError(
+            f"{path.name}: {len(features):,} × {features.shape[1]:,} features pass the 4 GB that this MATLAB "
+            "format holds. Use fewer rows, or save features and labels yourself as a v7.3 file."
+        )
+    matlab.write(path, {**extras, "features": features.T, "labels": labels + 1})
 
 
 def _features(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    variables = _load(path, "features", "labels")
-    labels, features = _indices(path, "labels", variables["labels"]), _matrix(path, variables, "features")
-    if features.shape[1] != len(labels) or not len(labels):
+    variables = matlab.read(path, ("features", "labels"))
+    labels, features = _indices(path, "labels", variables["labels"]), variables["features"]
+    if features.ndim == 2 and len(labels) not in features.shape:
         raise InputError(
             f"{path}: features is {features.shape}, but must have a column for each of {len(labels)} labels."
         )
-    return np.ascontiguousarray(features.T), labels
+    return _by_rows(path, "features", features, len(labels)), labels
 
 
-def _matrix(path: Path, variables: Variables, key: str) -> np.ndarray:
-    values = variables.pop(key)
-    if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.kind not in "fiub":
-        raise InputError(f"{path}: {key} must be a dense matrix of numbers.")
-    values = values.astype(np.float32, copy=False)
-    if not (finite := np.isfinite(values).all(0)).all():
-        raise InputError(f"{path}: column {finite.argmin() + 1} of {key} has NaN or infinite values.")
-    return values
+def _by_rows(path: Path, key: str, values: np.ndarray, count: int) -> np.ndarray:
+    """`count` rows, from the file's columns unless only its rows are that many."""
+    if values.shape[-1:] == (count,):
+        return arrays.finite_rows(path, key, values.T, "column")
+    return arrays.finite_rows(path, key, values)
+
+
+def _class_names(split_file: Path, variables: Variables, dataset_folder: Path) -> list[str]:
+    if "allclasses_names" in variables:
+        source, class_names = split_file, matlab.strings(variables["allclasses_names"])
+    else:
+        listings = (folder / "allclasses.txt" for folder in (split_file.parent, dataset_folder))
+        source = next(filter(Path.exists, listings), split_file)
+        class_names = listed(source) if source != split_file else []
+    if class_names and variables["att"].ndim == 2 and len(class_names) not in variables["att"].shape:
+        raise InputError(
+            f"{source}: it names {len(class_names)} classes, but att has {variables['att'].shape[1]}. "
+            "Each class needs a name and an embedding."
+        )
+    return class_names
+
+
+def _embeddings(path: Path, att: np.ndarray, labels: np.ndarray, class_names: list[str]) -> np.ndarray:
+    last = int(labels.max()) + 1
+    count = len(class_names) or last
+    if att.ndim == 2 and (count < last or count not in att.shape):
+        classes = len(class_names) or att.shape[1]
+        fix = "Each class needs an embedding." if classes < last else "Name them all in allclasses_names."
+        raise InputError(f"{path}: att has {classes} classes but labels go up to {last}. {fix}")
+    embeddings = _by_rows(path, "att", att, count)
+    if len(blank := np.intersect1d(labels, np.flatnonzero(~embeddings.any(1)))):
+        name = f" ({class_names[blank[0]]})" if class_names else ""
+        raise InputError(f"{path}: class {blank[0] + 1}{name} has no embedding: its values in att are all 0.")
+    return embeddings
 
 
 def _indices(path: Path, key: str, values: np.ndarray, limit: float = np.inf) -> np.ndarray:
@@ -93,8 +141,6 @@ def _indices(path: Path, key: str, values: np.ndarray, limit: float = np.inf) ->
 def _check_split(
     path: Path, labels: np.ndarray, train: np.ndarray, seen: np.ndarray, unseen: np.ndarray
 ) -> None:
-    if not len(train) or not len(unseen):
-        raise InputError(f"{path}: {'test_unseen_loc' if len(train) else 'trainval_loc'} is empty.")
     if len(shared := np.intersect1d(train, np.concatenate([seen, unseen]))):
         raise InputError(
             f"{path}: {len(shared)} test rows are also in trainval_loc, such as row {shared[0] + 1}."
@@ -103,26 +149,3 @@ def _check_split(
         raise InputError(f"{path}: class {shared[0] + 1} is in both trainval_loc and test_unseen_loc.")
     if len(strays := np.setdiff1d(labels[seen], labels[train])):
         raise InputError(f"{path}: class {strays[0] + 1} is in test_seen_loc but not in trainval_loc.")
-
-
-def _listed_classes(folder: Path, variables: Variables, seen: np.ndarray) -> np.ndarray:
-    """The classes in valclasses1.txt; none if that file is absent or belongs to another split."""
-    listing, everything = folder / "valclasses1.txt", folder / "allclasses.txt"
-    if not listing.exists():
-        return seen[:0]
-    if "allclasses_names" in variables:
-        names = [str(np.squeeze(name)).strip().casefold() for name in variables["allclasses_names"].ravel()]
-    elif everything.exists():
-        names = _lines(everything)
-    else:
-        return seen[:0]
-    wanted = _lines(listing)
-    if unknown := [name for name in wanted if name not in names]:
-        raise InputError(f"{listing}: {unknown[0]!r} is not the name of a class.")
-    classes = np.flatnonzero(np.isin(names, wanted))
-    return classes if np.isin(classes, seen).all() else seen[:0]
-
-
-def _lines(path: Path) -> list[str]:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return [line.strip().casefold() for line in text.splitlines() if line.strip()]
