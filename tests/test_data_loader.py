@@ -1,0 +1,172 @@
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import scipy.io
+
+from bench.data import matlab, memory
+from bench.data.catalog import Catalog
+from bench.errors import InputError
+from tests.test_data_docs import bench
+
+NAMES = [f"class {number}" for number in range(12)]
+
+
+def add_features(toy, name, **extras):
+    matlab.write(toy.root / "Toy" / name, {"features": toy.features.T, "labels": toy.labels, **extras})
+
+
+@pytest.fixture
+def hdf5(toy):
+    """Saves the toy as MATLAB v7.3, and gives its digest in the older format."""
+    hdf5storage = pytest.importorskip("hdf5storage")
+    digest, folder = toy.load().digest, toy.write()
+    toy.split["allclasses_names"] = np.array(NAMES, dtype=object)[:, None]
+    files = {"res101": {"features": toy.features.T, "labels": toy.labels[:, None]}, "att_splits": toy.split}
+    for name, variables in files.items():
+        (folder / f"{name}.mat").unlink()
+        hdf5storage.savemat(str(folder / f"{name}.mat"), variables, store_python_metadata=False)
+    return digest
+
+
+def test_matlab_7_3_gives_the_same_dataset(toy, hdf5):
+    pytest.importorskip("pymatreader")
+    dataset = Catalog(toy.root).load("Toy")
+    assert (dataset.digest, list(dataset.class_names)) == (hdf5, NAMES)
+    path = toy.root / "Toy/res101.mat"
+    path.write_bytes(path.read_bytes()[:-999])
+    with pytest.raises(InputError, match=r"res101\.mat: not a whole MATLAB file"):
+        Catalog(toy.root).load("Toy")
+
+
+def test_matlab_7_3_names_its_extra(toy, hdf5, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymatreader", None)
+    with pytest.raises(InputError, match=r"v7\.3 .*zslbench\[matlab\]"):
+        Catalog(toy.root).load("Toy")
+
+
+def test_transposed_matrices_give_the_same_dataset(toy):
+    digest = toy.load().digest
+    toy.features, toy.split["att"] = toy.features.T, toy.split["att"].T
+    assert toy.load().digest == digest
+
+
+def test_a_square_matrix_has_a_class_in_each_column(toy):
+    toy.split["att"] = np.arange(144).reshape(12, 12)
+    assert np.array_equal(toy.load().embeddings, toy.split["att"].T)
+
+
+def test_a_shape_that_settles_nothing_is_refused_until_the_classes_are_named(toy):
+    toy.split["att"] = np.ones((11, 13))
+    with pytest.raises(InputError, match="13 classes but labels go up to 12"):
+        toy.load()
+    (toy.root / "Toy/allclasses.txt").write_text("\n".join([*NAMES, "spare"]))
+    assert toy.load().class_names == (*NAMES, "spare")
+
+
+def test_more_classes_than_a_byte_holds(toy):
+    toy.labels = np.repeat(np.arange(1, 718, dtype=np.uint16), 2)
+    toy.features, rows = np.ones((1434, 3)), np.arange(1, 1435, dtype=np.uint16)
+    toy.split = {"att": np.ones((4, 717)), "trainval_loc": rows[:1290], "test_unseen_loc": rows[1290:]}
+    assert len(toy.load().seen_classes) == 645
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda split: split["att"].__setitem__((slice(None), 10), 0), "class 11 has no embedding"),
+        (lambda split: split["att"].__setitem__((0, 2), np.inf), "column 3 of att has NaN or infinite"),
+        (lambda split: split.update(test_seen_loc=np.array([])), "test_seen_loc is empty"),
+        (lambda split: split.update(allclasses_names=NAMES[:7]), "it names 7 classes, but att has 12"),
+        (lambda split: split.update(att="text"), "att must be a matrix"),
+    ],
+)
+def test_a_bad_split_file_is_named_with_its_cause(toy, change, message):
+    change(toy.split)
+    with pytest.raises(InputError, match=rf"att_splits\.mat: {message}"):
+        toy.load()
+
+
+@pytest.mark.parametrize("name", ["res101.mat", "att_splits.mat"])
+def test_a_git_lfs_pointer_is_named(toy, name):
+    (toy.write() / name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    with pytest.raises(InputError, match=f"{name}: a Git LFS pointer"):
+        Catalog(toy.root).load("Toy")
+
+
+def test_a_file_cut_after_the_variables_that_are_read_is_refused(toy):
+    path = toy.write() / "res101.mat"
+    add_features(toy, path.name, image_files=["a.jpg"] * 240)
+    path.write_bytes(path.read_bytes()[:-999])
+    with pytest.raises(InputError, match="truncated"):
+        Catalog(toy.root).load("Toy")
+
+
+def test_too_large_a_file_is_refused_unparsed(toy, monkeypatch):
+    path = toy.write() / "res101.mat"
+    monkeypatch.setattr(memory, "available", lambda: 20_000)
+    monkeypatch.setattr(scipy.io, "loadmat", None)
+    with pytest.raises(InputError, match=r"features \(16 × 240\) needs 49\.9 kB of memory, and 20\.0 kB"):
+        matlab.read(path, ["labels", "features"])
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/job", "memory/memory.limit_in_bytes")],
+)
+def test_a_cgroups_limit_counts(tmp_path, monkeypatch, membership, limit):
+    for name, text in {"meminfo": "MemAvailable: 8 kB", "self/cgroup": membership, limit: "5000\n"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "_PROC", tmp_path)
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.available() == 5000
+    (tmp_path / limit).write_text("max\n")
+    assert memory.available() == 8192
+
+
+def test_fine_tuned_features_are_not_the_default(toy):
+    (toy.write() / "res101.mat").rename(toy.root / "Toy/vit.mat")
+    add_features(toy, "vit_finetuned.mat")
+    assert Catalog(toy.root).load("Toy").feature_name == "vit"
+    assert "does not record" in bench(f"data inspect toy --features vit_finetuned --data {toy.root}")
+    add_features(toy, "clip.mat")
+    with pytest.raises(InputError, match="choose a feature file"):
+        Catalog(toy.root).load("Toy")
+
+
+@pytest.mark.parametrize("row", [1, 239, 240], ids=["test seen", "test unseen", "unused, of an unseen class"])
+def test_a_split_that_tests_what_the_backbone_was_tuned_on_is_refused(toy, row):
+    toy.split["test_unseen_loc"] = toy.split["test_unseen_loc"][:-1]
+    toy.write()
+    add_features(toy, "res101_finetuned.mat", finetuned_loc=np.append(toy.split["trainval_loc"], row))
+    with pytest.raises(InputError, match="fine-tuned on 1 rows that are test rows"):
+        Catalog(toy.root).load("Toy", "res101_finetuned")
+
+
+def test_inspect_tells_the_split_versions_apart(toy):
+    def facts():
+        toy.write()
+        lines = bench(f"data inspect toy --data {toy.root}").strip().splitlines()[1:]
+        return dict(line.split(maxsplit=1) for line in lines)
+
+    assert facts()["version"].startswith("v1")
+    assert facts()["repaired"].startswith("36 test rows")
+    for key in ("train_loc", "val_loc"):
+        toy.split[key] = np.intersect1d(toy.split[key], toy.split["trainval_loc"])
+    assert facts()["version"].startswith("v2")
+    assert (facts()["repaired"], facts()["validation"]) == ("nothing", "3 seen classes, from val_loc")
+    del toy.split["train_loc"], toy.split["val_loc"]
+    assert facts()["version"].startswith("no-val")
+    del toy.split["test_seen_loc"]
+    assert facts()["version"].startswith("standard")
+
+
+def test_inspect_shows_the_good_datasets_and_names_the_bad(toy, capsys):
+    from bench.cli.datasets import inspect
+
+    (shutil.copytree(toy.write(), toy.root / "Broken") / "res101.mat").write_text("")
+    with pytest.raises(InputError, match=r"Broken/res101\.mat"):
+        inspect(data=toy.root)
+    assert "240 rows × 16" in capsys.readouterr().out
