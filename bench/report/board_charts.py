@@ -10,7 +10,6 @@ from bench.report.boards import Board
 from bench.report.cells import Cell, Entry
 from bench.report.palette import Look, looks
 from bench.report.plots import Bands, Chart, Costs, Panel, Series, Tradeoff, Tradeoffs
-from bench.report.statistics import describe_seeds
 
 SEEN_UNSEEN, LOSS = "seen-unseen", "loss:"
 Curves = dict[str, dict[str, np.ndarray]]
@@ -59,10 +58,8 @@ def training(board: Board, curves: Curves) -> Iterator[Chart]:
         label = cell.entry.label
         losses = {name: own for name, own in _curves(cell, curves).items() if name.startswith(LOSS)}
         panels = [_loss(name, losses[name], label, styles[cell.entry]) for name in sorted(losses)]
-        caption = (
-            f"Training losses of {label} over all of its main stage, so no selection rule applies. "
-            f"{board.task.description}, {board.budget} budget; {describe_seeds(map(len, losses.values()))}."
-        )
+        rules = "the whole main stage, before any selection"
+        caption = f"Losses of {label}. {board.task.caption(board.budget, rules, map(len, losses.values()))}"
         if panels:
             plot = Bands(panels, len(panels) if len(panels) <= 4 else 3)
             yield Chart(f"training {label} {board.name}", f"Losses of {label}", caption, board.title, plot)

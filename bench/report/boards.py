@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bench.report.cells import Cell, Task
-from bench.report.statistics import describe_seeds
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Board:
 
     @property
     def title(self) -> str:
-        return self.cells[0].key.title
+        return self.task.title(self.budget)
 
     @property
     def name(self) -> str:
@@ -35,8 +34,7 @@ class Board:
         return sorted(self.cells, key=lambda c: -score.mean if (score := c.estimate(objective)) else math.inf)
 
     def caption(self, rules: str = "val selection, calibrated classifier") -> str:
-        counts = (cell.seeds for cell in self.cells)
-        return f"{self.task.description}, {self.budget} budget, {rules}; {describe_seeds(counts)}."
+        return self.task.caption(self.budget, rules, (cell.seeds for cell in self.cells))
 
 
 def boards_of(cells: Iterable[Cell]) -> list[Board]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bench.report.results import Results
-from bench.report.statistics import Estimate, seeds
+from bench.report.statistics import Estimate, describe_seeds, seeds
 
 
 class Task(NamedTuple):
@@ -26,6 +26,13 @@ class Task(NamedTuple):
         details += [f"{self.split} split"] if self.split != "proposed" else []
         details += [f"{self.shots}-shot"] if self.shots else []
         return f"{self.dataset} ({', '.join(details)})"
+
+    def title(self, budget: str) -> str:
+        return f"{self.label}, {budget} budget"
+
+    def caption(self, budget: str, rules: str, counts: Iterable[int]) -> str:
+        """`counts` are the seeds of each number under it."""
+        return f"{self.description}, {budget} budget, {rules}; {describe_seeds(counts)}."
 
     @property
     def description(self) -> str:
@@ -56,7 +63,7 @@ class Key(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.task.label}, {self.budget} budget"
+        return self.task.title(self.budget)
 
 
 class Failure(NamedTuple):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bench.report.statistics import differ
-from bench.report.study_tables import axis_label, rules
+from bench.report.study_tables import axis_label
 from bench.report.table import MISSING, Block, Column, Row, Table, Text
 from bench.report.trials import Arm, Sample, Trial
 from bench.studies import Claim
@@ -22,7 +22,7 @@ def verdicts(trial: Trial) -> Table | None:
     blocks = [_block(trial, claim) for claim in trial.study.claims]
     columns = [Column("Claim and comparison", numeric=False), Column("Metric", numeric=False)]
     columns += [Column("Difference"), Column("Verdict", numeric=False)]
-    caption = f"{trial.study.title}: its claims. {trial.caption(rules(trial))} {METHOD}"
+    caption = f"The claims of {trial.study.title}. {trial.caption} {METHOD}"
     return Table(f"{trial.name} claims", caption, columns, blocks) if blocks else None
 
 

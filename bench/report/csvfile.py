@@ -66,7 +66,7 @@ class CsvFile:
     def _header(self) -> list[str]:
         """Also checks that each line is whole, because pandas would pad a truncated one."""
         with self._reader() as reader:
-            header = next(reader, [])
+            header: list[str] = next(reader, [])
             widths = set(map(len, reader))
         if widths - {0, len(header)}:
             line, width = next(each for each in self._lines() if each[1] != len(header))

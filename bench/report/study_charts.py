@@ -2,7 +2,7 @@
 
 from bench.report.palette import looks
 from bench.report.plots import Bands, Bars, Chart, Panel, Plot, Series
-from bench.report.study_tables import axis_label, rules
+from bench.report.study_tables import axis_label
 from bench.report.trials import Place, Trial
 
 CROWD = 3
@@ -15,7 +15,7 @@ def chart(trial: Trial) -> Chart | None:
         return None
     plot: Plot = _bars(trial, metrics) if trial.study.output == "diagnostics" else _bands(trial, metrics)
     mark = "whisker" if isinstance(plot, Bars) else "band"
-    caption = f"{trial.caption(rules(trial))} Any {mark} is the interval."
+    caption = f"{trial.caption} Any {mark} is the interval."
     return Chart(trial.name, trial.study.title, caption, trial.title, plot)
 
 

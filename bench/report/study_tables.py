@@ -9,18 +9,9 @@ from bench.report.trials import SYNTHETIC, Arm, Place, Sample, Trial
 from bench.studies import published
 from bench.studies.published import Scores
 
-RULES = {
-    "diagnostics": "measured by the method itself at the val-selected checkpoint, with no classifier",
-    SYNTHETIC: "val selection of the checkpoint, native classifier retrained at each count",
-}
-
-
-def rules(trial: Trial) -> str:
-    return RULES.get(trial.study.output, "val selection, native classifier")
-
 
 def axis_label(setting: str) -> str:
-    return {"shots": "Shots", SYNTHETIC: "Synthetic rows per class"}.get(setting, setting)
+    return {"shots": "Shots", SYNTHETIC: "Synthetic count"}.get(setting, setting)
 
 
 def beside(trial: Trial) -> str | None:
@@ -69,7 +60,7 @@ def measurements(trial: Trial) -> Table:
         )
         for setting in settings
     ]
-    caption = f"{trial.study.title}. {trial.caption(rules(trial))} {paper.caption if paper else ''}"
+    caption = f"{trial.study.title}. {trial.caption} {paper.caption if paper else ''}"
     return Table(trial.name, caption, columns, blocks)
 
 

@@ -10,11 +10,15 @@ import pandas as pd
 
 from bench.report.cells import Cell, Task
 from bench.report.plans import Planned, Plans
-from bench.report.statistics import Estimate, describe_seeds, seeds
+from bench.report.statistics import Estimate, seeds
 from bench.studies import METRICS, Study
 
 SYNTHETIC = "synthetic"
 PROBED = (SYNTHETIC, "diagnostics", "tsne")
+RULES = {
+    "diagnostics": "val selection, measured by the method itself with no classifier",
+    SYNTHETIC: "val selection of the checkpoint, native classifier retrained at each count",
+}
 
 
 class Place(NamedTuple):
@@ -75,7 +79,7 @@ class Trial:
 
     @property
     def title(self) -> str:
-        return f"{self.task.label}, {self.budget} budget"
+        return self.task.title(self.budget)
 
     @property
     def name(self) -> str:
@@ -104,9 +108,10 @@ class Trial:
             return sorted({metric for sample in self.samples for metric in sample.values})
         return self.study.metrics
 
-    def caption(self, rules: str) -> str:
-        counts = (sample.seeds for sample in self.samples)
-        return f"{self.task.description}, {self.budget} budget, {rules}; {describe_seeds(counts)}."
+    @property
+    def caption(self) -> str:
+        rules = RULES.get(self.study.output, "val selection, native classifier")
+        return self.task.caption(self.budget, rules, (sample.seeds for sample in self.samples))
 
 
 def trials_of(study: Study, plans: Plans) -> list[Trial]:

@@ -4,9 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import seaborn as sns
 from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from bench.files import atomic_file
 from bench.report import plots
@@ -40,12 +44,24 @@ def save(chart: plots.Chart, stamps: dict[Path, str]) -> None:
     """Write the chart to each path, with that path's stamp in the file's metadata."""
     with rc_context(STYLE):
         figure = PAINTERS[type(chart.plot)](chart.plot, chart.heading)
-        # Laying out is the slow part, so do it once for both formats.
-        if engine := figure.get_layout_engine():
-            engine.execute(figure)
-        figure.set_layout_engine(None)
         for path, stamp in stamps.items():
-            varying = ["CreationDate", "Creator", "Producer"] if path.suffix == ".pdf" else ["Software"]
-            metadata = {"Keywords": stamp, **dict.fromkeys(varying)}
             with atomic_file(path) as scratch:
-                figure.savefig(scratch, format=path.suffix[1:], dpi=DPI, metadata=metadata)
+                (_save_pdf if path.suffix == ".pdf" else _save_png)(figure, scratch, stamp)
+            # Laying out is slow, so the first format's layout serves the next.
+            figure.set_layout_engine(None)
+
+
+def _save_pdf(figure: Figure, path: Path, stamp: str) -> None:
+    varying = dict.fromkeys(["CreationDate", "Creator", "Producer"])
+    figure.savefig(path, format="pdf", dpi=DPI, metadata={"Keywords": stamp, **varying})
+
+
+def _save_png(figure: Figure, path: Path, stamp: str) -> None:
+    """With a palette, which makes the file a third of the size."""
+    figure.set_dpi(DPI)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    info = PngInfo()
+    info.add_text("Keywords", stamp)
+    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, "png", pnginfo=info, dpi=(DPI, DPI))

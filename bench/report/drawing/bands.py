@@ -11,6 +11,9 @@ from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, canvas, line, wrap
 from bench.report.plots import Bands, Panel, Series
 from bench.report.statistics import Estimate
 
+LEAST_RANGE = 6
+"""Points."""
+
 
 def draw(plot: Bands, heading: str) -> Figure:
     marked = any(panel.ticks for panel in plot.panels)
@@ -22,11 +25,22 @@ def draw(plot: Bands, heading: str) -> Figure:
     size = (2.1, 1.8) if plot.columns > 2 else (3.1, 2.3)
     figure, grid = canvas(heading, len(plot.panels), plot.columns, size, list(legend.items()))
     for axes, panel in zip(grid, plot.panels, strict=True):
-        _panel(axes, panel)
+        _panel(axes, panel, crowded=plot.columns > 2)
+    for column in range(plot.columns) if marked else []:
+        _share_scores(grid[column :: plot.columns])
     return figure
 
 
-def _panel(axes: Axes, panel: Panel) -> None:
+def _share_scores(column: list[Axes]) -> None:
+    """One scale for a metric, wide enough that noise does not look like a trend."""
+    limits = [axes.get_ylim() for axes in column if np.isfinite(axes.dataLim.intervaly).all()]
+    bottom, top = np.min(limits), np.max(limits)
+    room = max(0, LEAST_RANGE - (top - bottom)) / 2
+    for axes in column:
+        axes.set_ylim(max(bottom - room, -1), min(top + room, 101))
+
+
+def _panel(axes: Axes, panel: Panel, crowded: bool) -> None:
     for series in panel.context:
         axes.plot(panel.x, _band(series)[0], color=CONTEXT, linewidth=0.8)
     for series in panel.series:
@@ -41,7 +55,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
             axes.vlines(panel.x, *edges, color=colour, alpha=0.35, linewidth=0.8)
         axes.plot(panel.x, mean, **line(series.look, marker=series.look.marker if panel.ticks else ""))
     axes.set(xlabel=wrap(panel.x_label, 28), ylabel=wrap(panel.y_label, 22))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if not panel.ticks:
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if max(panel.x) >= 10_000 else "{x:g}")
@@ -50,10 +64,8 @@ def _panel(axes: Axes, panel: Panel) -> None:
         axes.set_xscale("log")
     axes.minorticks_off()
     axes.set_xticks(panel.x, [wrap(tick, 10) for tick in panel.ticks])
-    if len(panel.ticks) > 4 and sum(map(len, panel.ticks)) > 14:
-        axes.tick_params("x", labelrotation=45)
-    bottom, top = axes.get_ylim()
-    axes.set_ylim(max(bottom, -1), min(top, 101))
+    if len(panel.ticks) > 4 and sum(map(len, panel.ticks)) > (14 if crowded else 24):
+        axes.tick_params("x", labelrotation=90)
 
 
 def _band(series: Series) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -15,7 +14,7 @@ from bench.report.palette import Look
 CONTEXT = "0.8"
 """The grey of whatever is there for comparison only."""
 BAND_ALPHA = 0.18
-LETTER, LINE = 0.068, 0.17
+LETTER, LINE = 0.062, 0.17
 """The width of a letter and the height of a line of a legend, in inches."""
 Legend = Sequence[tuple[str, dict[str, Any]]]
 """Labels, and the properties of their lines."""
@@ -30,7 +29,10 @@ def line(look: Look, **changes: Any) -> dict[str, Any]:
 
 
 def wrap(text: str, width: int, lines: int = 2) -> str:
-    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+    parts = textwrap.wrap(text, width)
+    if len(parts) > lines:
+        parts[lines - 1 :] = [" ".join(parts[lines - 1 :])[: width - 1] + "…"]
+    return "\n".join(parts)
 
 
 def canvas(
@@ -41,10 +43,9 @@ def canvas(
     rows, width = math.ceil(count / columns), max(columns * panel[0], 3.4)
     labels = [wrap(label, min(60, int((width - 0.7) / LETTER)), 3) for label, _ in legend]
     longest = max((len(part) for label in labels for part in label.splitlines()), default=0)
-    across = max(1, int(width / (longest * LETTER + 0.6)))
+    across = max(1, int(width / (longest * LETTER + 0.5)))
     depth = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
     figure = Figure(figsize=(width, rows * panel[1] + 0.25 + depth * LINE), layout="constrained")
-    FigureCanvasAgg(figure)
     figure.suptitle(wrap(heading, int(width / 0.08)), fontsize="medium")
     grid = figure.add_gridspec(rows, columns)
     panels = [figure.add_subplot(grid[index]) for index in range(count)]

@@ -1,6 +1,7 @@
 """t-SNE maps. Points are rasterised, or a PDF of 72 classes would take megabytes."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,8 @@ def draw_maps(plot: Maps, heading: str) -> Figure:
         legend.append(("seen class", {**REAL, "color": SEEN}))
     if len(classes) <= NAMED:
         legend += [
-            (wrap(f"{number} {cluster.name}", 28, 1), {**REAL, "marker": "s", "color": _colour(cluster)})
-            for number, cluster in sorted(classes.items())
+            (wrap(_name(cluster), 28, 1), {**REAL, "marker": "s", "color": _colour(cluster)})
+            for _, cluster in sorted(classes.items())
         ]
     side = 3.6 if len(plot.maps) > 1 else 6.0
     figure, grid = canvas(heading, len(plot.maps), 2, (side, 0.9 * side), legend)
@@ -52,6 +53,7 @@ def draw_atlas(plot: Atlas, heading: str) -> Figure:
     columns = min(9, math.ceil(math.sqrt(1.4 * len(clusters))))
     rows, pitch = math.ceil(len(clusters) / columns), 1.3
     colour, tile = plot.map.look.colour, 7.2 / columns
+    font = min(8, 7 * tile)
     legend = [("real", {**REAL, "color": DARK}), ("synthetic", {**REAL, "color": colour})]
     legend.append(("all classes", {**REAL, "color": FAINT}))
     figure, (axes,) = canvas(f"{heading}: {plot.map.label}", 1, 1, (7.2, rows * pitch * tile), legend)
@@ -60,15 +62,21 @@ def draw_atlas(plot: Atlas, heading: str) -> Figure:
     backdrop = everything[:: math.ceil(len(everything) / BACKDROP)]
     for index, cluster in enumerate(clusters):
         corner = np.array([index % columns, -pitch * (index // columns)])
-        layers = ((backdrop, FAINT, 2.6), (cluster.real, DARK, 1.7), (cluster.synthetic, colour, 1.5))
+        layers = ((backdrop, FAINT, 2.6), (cluster.synthetic, colour, 2.2), (cluster.real, DARK, 1.2))
         for points, shade, size in layers:
             _scatter(axes, corner + 0.06 + 0.88 * (points - low) / extent, REAL, shade, size * tile**0.5)
-        name = wrap(f"{cluster.number} {cluster.name.replace('_', ' ')}", int(tile * 21))
-        axes.text(corner[0] + 0.5, corner[1] + 0.98, name, ha="center", va="bottom", fontsize=5.5)
+        name = wrap(_name(cluster), int(115 * tile / font))
+        axes.text(corner[0] + 0.5, corner[1] + 0.98, name, ha="center", va="bottom", fontsize=font)
     axes.set(xlim=(0, columns), ylim=(-pitch * (rows - 1), pitch))
     axes.set_rasterization_zorder(2.5)
     axes.set_axis_off()
     return figure
+
+
+def _name(cluster: Cluster) -> str:
+    """Without the source's own number, as in 002.Laysan_Albatross, which would be taken for ours."""
+    name = re.sub(r"^\d+\.(?=\D)", "", cluster.name).replace("_", " ")
+    return f"{cluster.number}: {name}"
 
 
 def _colour(cluster: Cluster) -> Any:

@@ -22,7 +22,7 @@ def draw_bars(plot: Bars, heading: str) -> Figure:
                 axes.barh(row, estimate.mean, 0.6, xerr=estimate.margin, color=series.look.colour, capsize=3)
         axes.set_yticks(rows, [wrap(s.label, 22) if index % columns == 0 else "" for s in plot.series])
         axes.set(xlabel=wrap(measure, 30), ylim=(len(rows) - 0.5, -0.5))
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(False, axis="y")
     return figure
 
