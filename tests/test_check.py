@@ -9,7 +9,7 @@ from bench.cli import reporting
 from bench.errors import InputError
 from bench.report.cells import Cell, Entry, Key, Task
 from bench.report.outcome import Comparison, Outcome
-from bench.report.tolerance import Spreads
+from bench.report.tolerance import FLOOR, Spreads
 from tests.test_report_fixtures import OFFICIAL, Folder
 
 SCORES = np.array([49, 49.5, 50, 50.5, 51])
@@ -63,10 +63,12 @@ def test_a_shift_either_way_fails_and_is_named(baseline, fresh, scores):
     assert "cvae" not in result.output
 
 
-@pytest.mark.parametrize(("synthetic", "u", "status"), [(100, 37, 1), (400, 37, 0), (400, 45, 1)])
-def test_another_tuning_choice_gives_u_more_room(baseline, fresh, synthetic, u, status):
-    rerun(fresh, native_u=u, synthetic=synthetic)
-    assert compare(baseline, fresh).exit_code == status
+@pytest.mark.parametrize(("synthetic", "shift", "status"), [(100, 0, 1), (400, 0, 0), (400, -5, 1)])
+def test_another_tuning_choice_excuses_native_u_but_not_t1(baseline, fresh, synthetic, shift, status):
+    rerun(fresh, SCORES + shift, native_u=60, synthetic=synthetic)
+    result = compare(baseline, fresh)
+    assert result.exit_code == status
+    assert ("Tuning chose otherwise" in result.output) == (synthetic == 400)
 
 
 def test_only_val_selection_counts(baseline, fresh):
@@ -156,7 +158,7 @@ def simulate(random, seeds, shift):
                 random.normal(mean, deviations[index], seeds),
             )
             spread = spreads.of(cell, "native", name)
-            comparisons.append(Comparison("", "native", name, list(expected), list(found), spread, False))
+            comparisons.append(Comparison("", "native", name, list(expected), list(found), spread, FLOOR))
     return Outcome("baseline", comparisons, []).passed
 
 

@@ -104,6 +104,22 @@ def test_every_kind_of_figure_is_drawn_and_checked_with_hostile_names(tmp_path):
     assert contents(folder.out / "figures") == figures
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_sweep_with_gaps_is_drawn_with_every_value_on_its_axis(tmp_path):
+    folder = Folder(tmp_path)
+    for setting, x, scores in (("gan_weight", 1, [50]), ("gan_weight", 100, []), ("centre_weight", 1, [])):
+        for value in (x, x / 10):
+            given = {"setting": setting, "x": value, "variant": f"{setting}={value}"}
+            folder.plan("sa-gan-figure-8", "SA-VAEGAN", "sa-vaegan", scores, **given)
+    (chart,) = folder.charts("sa-gan.md")
+    figure = drawing.PAINTERS[type(chart.plot)](chart.plot, chart.heading)
+    figure.draw_without_rendering()
+    for axes, panel in zip(figure.axes, chart.plot.panels, strict=True):
+        left, right = axes.get_xlim()
+        assert left <= min(panel.x) < max(panel.x) <= right
+    assert figure.axes[0].get_ylim() == figure.axes[4].get_ylim()
+
+
 def test_every_link_leads_somewhere(tmp_path, folder):
     source = hostile(tmp_path / "hostile")
     write_report(source.results, source.out)

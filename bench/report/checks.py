@@ -9,7 +9,7 @@ from bench.report import papers, printed
 from bench.report.cells import Cell, Key
 from bench.report.outcome import Comparison, Outcome
 from bench.report.plans import Plans
-from bench.report.tolerance import Spreads
+from bench.report.tolerance import PUBLISHED_FACTOR, Spreads, floor
 from bench.studies import MAIN, published
 
 
@@ -61,9 +61,8 @@ def against_baseline(results: Path, baseline: Path, scope: Scope) -> Outcome:
             spread = spreads[0].of(before, classifier, metric)
             spread = spread if spread.freedom else spreads[1].of(after, classifier, metric)
             retuned = before.choices[classifier, metric] != after.choices[classifier, metric]
-            comparisons.append(
-                Comparison(_name(before.key), classifier, metric, expected, found, spread, retuned)
-            )
+            least, name = floor(classifier, metric, retuned), _name(before.key)
+            comparisons.append(Comparison(name, classifier, metric, expected, found, spread, least, retuned))
     return Outcome("baseline", comparisons, problems)
 
 
@@ -84,9 +83,8 @@ def against_published(results: Path, scope: Scope) -> Outcome:
                 unsound += 1
             elif found := list(cell.by_seed(metric, "native").values()):
                 name, spread = f"{_name(cell.key)}, {scores.title}", spreads.of(cell, "native", metric)
-                comparisons.append(
-                    Comparison(name, "native", metric, [float(number["value"])], found, spread, True)
-                )
+                expected, least = [float(number["value"])], PUBLISHED_FACTOR * floor("native", metric)
+                comparisons.append(Comparison(name, "native", metric, expected, found, spread, least))
     if not comparisons and not problems:
         raise InputError(
             f"{results}: no run has a sound published number to compare with. That takes a published method, "

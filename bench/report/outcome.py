@@ -17,11 +17,15 @@ class Comparison:
     expected: list[float]
     found: list[float]
     spread: Spread
-    retuned: bool
+    floor: float
+    retuned: bool = False
 
     @property
     def change(self) -> float:
         return fmean(self.found) - fmean(self.expected)
+
+    def tolerance(self, comparisons: int) -> float:
+        return tolerance(self.spread, (len(self.expected), len(self.found)), self.floor, comparisons)
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,7 @@ class Outcome:
     def judged(self) -> list[tuple[Comparison, float]]:
         """Each comparison and its tolerance, with the furthest beyond it first."""
         count = len(self.comparisons)
-        pairs = [
-            (
-                each,
-                tolerance(
-                    each.spread, (len(each.expected), len(each.found)), each.metric, each.retuned, count
-                ),
-            )
-            for each in self.comparisons
-        ]
+        pairs = [(each, each.tolerance(count)) for each in self.comparisons]
         return sorted(pairs, key=lambda pair: -abs(pair[0].change) / pair[1])
 
     @property
@@ -61,6 +57,8 @@ class Outcome:
         if self.judged and not self.moved:
             lines += ["Closest to its tolerance:", self._table(self.judged[:1])]
         lines += self.problems
+        if retuned := sorted({each.cell for each in self.comparisons if each.retuned}):
+            lines.append(f"Tuning chose otherwise, which widens some tolerances: {'; '.join(retuned)}.")
         if self.unsound:
             lines.append(f"Published numbers left out as unsound: {self.unsound}.")
         cells = len({each.cell for each in self.comparisons})

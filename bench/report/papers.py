@@ -25,7 +25,7 @@ def on_other_data(scores: Scores, boards: list[Board]) -> Table | None:
     columns = [(name, "T1") for name in names.values() if any(metric == "T1" for _, metric in scores.columns)]
     columns += [(name, metric) for name in names.values() for metric in "USH"]
     caption = (
-        "Not the data of the paper's table, so not comparable with its numbers. "
+        f"Measured, in the layout of {scores.title}. This is other data, so not comparable with its numbers. "
         f"{'. '.join(task.description for task in names)}. All: {_conditions(others)}."
     )
     blocks = [_measured(budget, rows, columns) for budget, rows in _by_budget(others, names)]
@@ -39,7 +39,7 @@ def on_paper_data(scores: Scores, boards: list[Board]) -> Table:
     budgets = list(_by_budget(ours, names))
     differences = [block for budget, rows in budgets if (block := _differences(budget, rows, scores)).rows]
     caption = [
-        f"The official benchmarks: {printed.describe(scores)}.",
+        f"{scores.title}, on the official benchmarks: {printed.describe(scores)}.",
         f"Measured rows: {_conditions(ours)}." if ours else "No run in this report used this data.",
         f"A number without a footnote is quoted from the paper; {MISSING} means not reported or not found.",
         *([printed.UNSOUND] if differences else []),

@@ -13,10 +13,15 @@ FALSE_ALARMS = 0.01
 """The chance that seeds alone fail a whole check."""
 POOLED_FREEDOM = 12
 """The most that other cells' spread counts for, in degrees of freedom, beside a cell's own."""
-FLOOR, RETUNED_FLOOR = 2.0, 3.0
-"""Points, for the noise of tuning: when it made the same choice again, and when it made another."""
-BALANCE = {"U": 2.5, "S": 2.5}
-"""The bias and the synthetic count trade U for S, so those floors are so many times as high."""
+FLOOR, BALANCE_FLOOR = 2.0, 5.0
+"""Points, for what the seeds do not show. The second is for U and S, which the bias trades for each other."""
+RETUNED_FLOORS = {
+    "calibrated": {"T1": 4.0, "AUSUC": 3.0, "H": 8.0, "U": 12.0, "S": 12.0},
+    "native": {"T1": 4.0, "H": 12.0, "U": 40.0, "S": 20.0},
+}
+"""When tuning made another choice. Choices that nearly tie on validation can be this far apart on test."""
+PUBLISHED_FACTOR = 1.5
+"""A paper's number comes from other code and another selection rule."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,13 @@ def _typical(spreads: list[Spread]) -> Spread:
     return Spread(fmean([math.sqrt(spread.variance) for spread in spreads], weights) ** 2, sum(weights))
 
 
-def tolerance(spread: Spread, seeds: tuple[int, int], metric: str, retuned: bool, comparisons: int) -> float:
+def floor(classifier: str, metric: str, retuned: bool = False) -> float:
+    usual = BALANCE_FLOOR if metric in ("U", "S") else FLOOR
+    return RETUNED_FLOORS[classifier].get(metric, usual) if retuned else usual
+
+
+def tolerance(spread: Spread, seeds: tuple[int, int], floor: float, comparisons: int) -> float:
     """For the difference of two means over so many seeds, as one of so many comparisons (Bonferroni)."""
     error = math.sqrt(spread.variance * sum(1 / count for count in seeds))
     chance = critical(spread.freedom, FALSE_ALARMS / comparisons) * error if error else 0.0
-    return math.hypot(chance, (RETUNED_FLOOR if retuned else FLOOR) * BALANCE.get(metric, 1))
+    return math.hypot(chance, floor)

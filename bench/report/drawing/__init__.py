@@ -64,4 +64,14 @@ def _save_png(figure: Figure, path: Path, stamp: str) -> None:
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     info = PngInfo()
     info.add_text("Keywords", stamp)
-    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, "png", pnginfo=info, dpi=(DPI, DPI))
+    _with_palette(image).save(path, "png", pnginfo=info, dpi=(DPI, DPI))
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """Pillow's palette would tint the greys, so each entry becomes the mean of the pixels that use it."""
+    indexed = image.quantize(method=Image.Quantize.MAXCOVERAGE)
+    entries = np.asarray(indexed).ravel()
+    sums = np.transpose([np.bincount(entries, np.asarray(band).ravel()) for band in image.split()])
+    means = sums / np.maximum(np.bincount(entries), 1)[:, None]
+    indexed.putpalette(means.round().astype(np.uint8).tobytes())
+    return indexed

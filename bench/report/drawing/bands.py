@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, canvas, line, wrap
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, LETTER, canvas, line, wrap
 from bench.report.plots import Bands, Panel, Series
 from bench.report.statistics import Estimate
 
@@ -25,7 +25,7 @@ def draw(plot: Bands, heading: str) -> Figure:
     size = (2.1, 1.8) if plot.columns > 2 else (3.1, 2.3)
     figure, grid = canvas(heading, len(plot.panels), plot.columns, size, list(legend.items()))
     for axes, panel in zip(grid, plot.panels, strict=True):
-        _panel(axes, panel, crowded=plot.columns > 2)
+        _panel(axes, panel, size[0])
     for column in range(plot.columns) if marked else []:
         _share_scores(grid[column :: plot.columns])
     return figure
@@ -40,7 +40,7 @@ def _share_scores(column: list[Axes]) -> None:
         axes.set_ylim(max(bottom - room, -1), min(top + room, 101))
 
 
-def _panel(axes: Axes, panel: Panel, crowded: bool) -> None:
+def _panel(axes: Axes, panel: Panel, width: float) -> None:
     for series in panel.context:
         axes.plot(panel.x, _band(series)[0], color=CONTEXT, linewidth=0.8)
     for series in panel.series:
@@ -57,15 +57,22 @@ def _panel(axes: Axes, panel: Panel, crowded: bool) -> None:
     axes.set(xlabel=wrap(panel.x_label, 28), ylabel=wrap(panel.y_label, 22))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if not panel.ticks:
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(int(2 * width), steps=[1, 2, 2.5, 5, 10], integer=True))
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if max(panel.x) >= 10_000 else "{x:g}")
         return
     if panel.logarithmic:
         axes.set_xscale("log")
     axes.minorticks_off()
     axes.set_xticks(panel.x, [wrap(tick, 10) for tick in panel.ticks])
-    if len(panel.ticks) > 4 and sum(map(len, panel.ticks)) > (14 if crowded else 24):
+    if _ticks_collide(panel, width):
         axes.tick_params("x", labelrotation=90)
+
+
+def _ticks_collide(panel: Panel, width: float) -> bool:
+    x = np.log(panel.x) if panel.logarithmic else np.array(panel.x)
+    lengths = LETTER * np.array([min(len(tick), 10) + 1 for tick in panel.ticks])
+    # About two thirds of a panel's width lie between its first and last tick.
+    return bool(np.any(np.diff(x) * width * 2 / 3 < np.ptp(x) * (lengths[1:] + lengths[:-1]) / 2))
 
 
 def _band(series: Series) -> tuple[np.ndarray, np.ndarray]:
