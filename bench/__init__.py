@@ -1,17 +1,21 @@
 """Compare generative zero-shot learning methods."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bench.api import fit, load, load_dataset
+    from bench.data.dataset import Dataset
+    from bench.errors import InputError
     from bench.method import Method
+    from bench.predictor import Predictor
 
-__all__ = ["Method"]
+__all__ = ["Dataset", "InputError", "Method", "Predictor", "fit", "load", "load_dataset"]
+_HOMES = {"Dataset": "data.dataset", "InputError": "errors", "Method": "method", "Predictor": "predictor"}
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that `bench --help` does not wait for PyTorch.
-    if name == "Method":
-        from bench.method import Method
-
-        return Method
+    if name in __all__:
+        return getattr(import_module(f"bench.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'bench' has no attribute {name!r}")

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from bench.data.dataset import Dataset
 from bench.engine import Shape, Task, TrainingSet
@@ -51,21 +52,31 @@ class Model:
 
     def restore(self, state: State) -> None:
         """Load a `state`, and get ready to generate and classify."""
-        for name in self.method.load_state_dict(state, strict=False).unexpected_keys:
+        missing, attributes = self.method.load_state_dict(state, strict=False)
+        if lost := [name for name in missing if name.split(".")[0] not in self.method.training_only]:
+            raise KeyError(lost[0])
+        for name in attributes:
             setattr(self.method, name, state[name].to(self.compute.device))
         self.method.eval()
         if not self.compute.reference:
             accelerate(self.method, self.compute.dtype)
 
-    def task(self, unseen_embeddings: np.ndarray, synthetic: int, generalized: bool) -> Task:
-        """Telling apart the unseen classes alone or, if `generalized`, the seen classes followed by them."""
-        data, first = self.data, 0 if generalized else self.seen
-        seen = data.embeddings[first : self.seen]
-        embeddings = torch.cat([seen, self.scaler.embeddings(self.tensor(unseen_embeddings))])
-        unseen = torch.arange(len(embeddings), device=self.compute.device) >= len(seen)
-        kept = slice(None) if generalized else data.labels >= first
-        features, labels = data.features[kept], data.labels[kept] - first
-        return Task(embeddings, unseen, (features, labels) if len(labels) else None, synthetic, self.compute)
+    def task(
+        self, unseen_embeddings: np.ndarray, synthetic: int, generalized: bool, shots: bool = False
+    ) -> Task:
+        """Telling apart the unseen classes alone or, if `generalized`, the seen classes followed by them.
+
+        With `shots`, the unseen classes are those that the training set holds a few rows of.
+        """
+        embeddings, real = self.scaler.embeddings(self.tensor(unseen_embeddings)), None
+        unseen = torch.ones(len(embeddings), dtype=torch.bool, device=self.compute.device)
+        if generalized:
+            embeddings = torch.cat([self.data.embeddings[: self.seen], embeddings])
+            unseen, real = F.pad(unseen, (self.seen, 0)), (self.data.features, self.data.labels)
+        elif shots:
+            novel = self.data.labels >= self.seen
+            real = self.data.features[novel], self.data.labels[novel] - self.seen
+        return Task(embeddings, unseen, real, synthetic, self.compute)
 
     @torch.no_grad()
     def final(self, kind: str, task: Task) -> FinalClassifier | None:

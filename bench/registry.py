@@ -64,7 +64,7 @@ def methods(*plugins: Path) -> dict[str, type[Method]]:
         try:
             loaded = load()
         except (Exception, SystemExit) as error:
-            log.warning("Skipping the plugin %s: %s", origin, _explain(error))
+            log.warning("Skipping the plugin %s: %s", origin, explain(error))
             continue
         members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
         named = [m for m in members if inspect.isclass(m) and issubclass(m, Method) and "name" in vars(m)]
@@ -98,7 +98,7 @@ def _sources(plugins: Sequence[Path]) -> Iterator[tuple[str, Callable[[], Any]]]
         yield str(path), Plugin(str(path.absolute()), path.read_bytes()).load
 
 
-def _explain(error: BaseException) -> str:
+def explain(error: BaseException) -> str:
     last = traceback.extract_tb(error.__traceback__)[-1]
     where = "" if isinstance(error, SyntaxError) else f" ({Path(last.filename).name}, line {last.lineno})"
     return f"{type(error).__name__}: {error}{where}"

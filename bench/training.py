@@ -76,7 +76,7 @@ def _fit(model: Model, folder: Path | None) -> Trained:
     history = trainer.history
     history.seconds += time.perf_counter() - start
     if not history.steps:
-        return Trained(model, history, {"": {}})
+        return Trained(model, history, {"": model.state()})
     if folder and snapshots and not kept and _python_state(model.method) == before:
         with suppress(OSError):
             write_text(folder / "history.json", json.dumps(asdict(history)))

@@ -49,7 +49,7 @@ class FClsWgan(Method[FClsWganSettings]):
                 "hidden": 1024,
                 "noise": 128,
                 "batch": 64,
-                "epochs": 36,
+                "epochs": 44,
                 "epoch_steps": 50,
                 "lr": 0.0005,
                 "critic_steps": 3,

@@ -1,10 +1,14 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from scipy.io import savemat
+
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -64,3 +68,43 @@ class Toy:
 @pytest.fixture
 def toy(tmp_path):
     return Toy(tmp_path / "data")
+
+
+class Bench:
+    """Runs the command in a folder, whose own `methods` package, if it has one, comes first."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *arguments, **variables):
+        environment = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]),
+            **variables,
+        }
+        return subprocess.Popen(
+            [sys.executable, "-m", "bench", *map(str, arguments)],
+            cwd=self.folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def __call__(self, *arguments, status=0, **variables):
+        process = self.start(*arguments, **variables)
+        output = process.communicate(timeout=300)[0]
+        assert process.returncode == status, output
+        return output
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+def example(page, language, index=0):
+    """A code block of the manual."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return text.split(f"```{language}\n")[index + 1].split("```")[0]

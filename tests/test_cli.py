@@ -11,49 +11,13 @@ import pandas as pd
 import pytest
 
 from bench import cli
-
-ROOT = Path(__file__).parents[1]
-FAULTY = """
-import os
-from bench import Method
-from methods.cvae import Cvae
-
-class Raises(Method):
-    name = "raises"
-    def fit(self, data, trainer):
-        raise KeyError("planted")
-
-class Crashes(Method):
-    name = "crashes"
-    def fit(self, data, trainer):
-        os._exit(9)
-
-class Diverges(Cvae):
-    name = "diverges"
-    def losses(self, batch):
-        return {name: loss * float("inf") for name, loss in super().losses(batch).items()}
-"""
-
-
-@pytest.fixture
-def bench(tmp_path):
-    """Runs the command beside a copy of the methods package, which a test may edit."""
-    shutil.copytree(ROOT / "methods", tmp_path / "methods", ignore=shutil.ignore_patterns("__pycache__"))
-
-    def run(*arguments, status=0):
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
-        command = [sys.executable, "-m", "bench", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
-
-    return run
+from tests.conftest import ROOT
 
 
 def test_run_then_report_with_no_data(bench, tmp_path):
     job = ("run", "--method", "cvae", "--method", "ESZSL", "--set", "epochs=1", "--seeds", 2)
     output = bench(*job)
-    assert output.count("xlsa17.zip") == 1
+    assert output.count("bench data fetch") == 1
     assert "6 to do" in output
     metrics = pd.read_csv(tmp_path / "results" / "metrics.csv")
     assert not metrics.duplicated(["run_id", "selection", "classifier", "metric"]).any()
@@ -74,6 +38,7 @@ def test_run_then_report_with_no_data(bench, tmp_path):
 
 def test_an_edit_reruns_what_it_affects_and_never_mixes(bench, toy, tmp_path):
     toy.write()
+    shutil.copytree(ROOT / "methods", tmp_path / "methods", ignore=shutil.ignore_patterns("__pycache__"))
     job = ("run", "--data", toy.root, "--method", "eszsl", "--method", "gaussian")
     source, runs = tmp_path / "methods" / "eszsl.py", tmp_path / "results" / "runs.csv"
     assert "Validation scores" in bench(*job, "--stage", "tune")
@@ -89,20 +54,13 @@ def test_an_edit_reruns_what_it_affects_and_never_mixes(bench, toy, tmp_path):
     assert "0 to do" in bench(*job, "--seeds", 1)
     assert runs.read_text() == first
 
+    toy.root = toy.root.rename(tmp_path / "moved")
+    job = (*job, "--data", toy.root, "--results", (tmp_path / "results").rename(tmp_path / "elsewhere"))
+    assert "0 to do" in bench(*job, "--seeds", 2)
+
     toy.features[toy.test_unseen[0]] += 1
     toy.write()
     assert "2 finished, 2 to do" in bench(*job, "--seeds", 1, "--dry-run")
-
-
-def test_one_failure_is_one_failure(bench, toy, tmp_path):
-    toy.write()
-    (tmp_path / "methods" / "faulty.py").write_text(FAULTY)
-    methods = [f"--method={name}" for name in ("raises", "crashes", "diverges", "eszsl")]
-    job = ("run", "--data", toy.root, "--seeds", 1, *methods)
-    assert "planted" in bench(*job, status=1)
-    statuses = pd.read_csv(tmp_path / "results" / "runs.csv").groupby("method").status.first().to_dict()
-    assert statuses == {"crashes": "failed", "diverges": "diverged", "eszsl": "ok", "raises": "failed"}
-    assert "2 finished, 6 to do" in bench(*job, "--dry-run")
 
 
 def test_speed_prints_json_for_methods_that_take_steps(bench):
@@ -122,7 +80,14 @@ def test_help_imports_nothing_heavy():
     [
         ("run --method gdn", ["Did you mean gdan", "sa-vaegan"]),
         ("run --dataset glyph", ["glyphs"]),
-        ("run --dataset cub", ["xlsa17.zip", "glyphs"]),
+        ("run --dataset cub", ["bench data fetch", "glyphs"]),
+        ("run --study tabel", ["sa-gan-table-5"]),
+        ("run --study absent.toml", ["absent.toml"]),
+        ("run --study sa-gan-table-4", ["res101_finetuned.mat"]),
+        ("run --study sa-gan-table-5 --method cvae", ["No row"]),
+        ("run --shard 3/2", ["I/N"]),
+        ("run --plugin absent.py", ["absent.py"]),
+        ("predict absent rows.npy", ["model.json"]),
         ("run --method gdan --set epoch=3", ["epochs", "cycle_weight"]),
         ("run --method sa-wgan --set distance=l3", ["cosine", "l1"]),
         ("run --set epochs=0", ["at least 1"]),
@@ -147,13 +112,6 @@ def test_bad_input_exits_2_and_names_the_cause(arguments, named, monkeypatch, ca
     assert not list(tmp_path.iterdir())
 
 
-def test_the_manuals_example_method_runs(bench, tmp_path):
-    page = (ROOT / "docs" / "adding-a-method.md").read_text(encoding="utf-8")
-    (tmp_path / "methods" / "mine.py").write_text(page.split("```python\n")[1].split("```")[0])
-    bench("run", "--method", "mine", "--stage", "tune")
-    assert pd.read_csv(tmp_path / "results" / "validation.csv").query("metric == 'T1'").value.max() > 50
-
-
 def test_the_manuals_command_shows_the_gdan_leak(real_data):
     page = (ROOT / "docs" / "protocol.md").read_text(encoding="utf-8")
     command = [
@@ -169,3 +127,14 @@ def test_the_manuals_command_shows_the_gdan_leak(real_data):
     assert leaky.endswith(f"S = {100 * 62 / 82:.1f}")
     assert leaky in page
     assert "holds 0 test rows" in clean
+
+
+def test_a_first_run_in_a_clone_trains_and_leaves_the_published_results_alone(bench, tmp_path):
+    for folder in ("results", "reports"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("local", "models"))
+    published = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert "(0 finished, 2 to do)" in bench("run", "--method", "eszsl", "--seeds", 1)
+    bench("report")
+    assert set(pd.read_csv(tmp_path / "results" / "local" / "runs.csv").method) == {"eszsl"}
+    assert "eszsl" in (tmp_path / "reports" / "local" / "README.md").read_text(encoding="utf-8")
+    assert all(path.read_bytes() == content for path, content in published.items())

@@ -36,7 +36,7 @@ Plugins = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of methods. Repeatable.")
 ]
 Features = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Default: res101, or the only feature file.")
+    str | None, typer.Option(metavar="NAME", help="Default: res101, or the only one not fine-tuned.")
 ]
 Embedding = Annotated[str, typer.Option(metavar="NAME", help="Reads NAME_splits.mat.")]
 Split = Annotated[str, typer.Option(metavar="proposed|standard", help="The class split.")]

@@ -71,7 +71,10 @@ def check(
 
 
 def _own_results(given: Path | None) -> Path:
+    from bench.runner.export import refresh
+
     folder = own_folder(given, RESULTS)
+    refresh(folder)  # for records that were copied in, or whose command was killed
     if given is None and folder != Path(RESULTS) and not (folder / "metrics.csv").exists():
         raise InputError(
             f"{folder}: you have no results of your own yet. Make some with `bench run`. "

@@ -27,7 +27,7 @@ class Judge:
         self, kind: str, count: int | None, generalized: bool
     ) -> tuple[FinalClassifier | None, Task]:
         embeddings = self.split.embeddings[self.split.unseen_classes]
-        task = self.model.task(embeddings, count or DEFAULT_SYNTHETIC, generalized)
+        task = self.model.task(embeddings, count or DEFAULT_SYNTHETIC, generalized, self.split.shots > 0)
         with self.model.compute.seeded(self.seed):
             return self.model.final(kind, task), task
 

@@ -110,7 +110,7 @@ class Trial:
 
     @property
     def caption(self) -> str:
-        rules = RULES.get(self.study.output, "val selection, native classifier")
+        rules = RULES.get(self.study.output, f"val selection, {self.study.classifier} classifier")
         return self.task.caption(self.budget, rules, (sample.seeds for sample in self.samples))
 
 
@@ -131,7 +131,7 @@ def _arms(study: Study, lines: list[Planned], probes: dict[str, list[Any]]) -> l
         if study.output in PROBED:
             samples.update(_probed(study, line.cell, probes))
         else:
-            samples[Place(line.setting, line.x)] = _scored(line.cell)
+            samples[Place(line.setting, line.x)] = _scored(line.cell, study.classifier)
     planned = {line.row for line in lines}
     unplanned = [Arm(row.label, "", row.method) for row in study.rows if row.label not in planned]
     labels = [row.label for row in study.rows]
@@ -150,9 +150,9 @@ def _told_apart(lines: list[Planned]) -> Iterator[Planned]:
         yield line._replace(changes=line.cell.entry.label) if len(cells[line[:-1]]) > 1 else line
 
 
-def _scored(cell: Cell) -> Sample:
+def _scored(cell: Cell, classifier: str) -> Sample:
     values = {
-        metric: list(scores.values()) for metric in METRICS if (scores := cell.by_seed(metric, "native"))
+        metric: list(scores.values()) for metric in METRICS if (scores := cell.by_seed(metric, classifier))
     }
     return Sample(values, cell.absence or "missing", cell.trouble, cell.runs)
 

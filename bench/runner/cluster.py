@@ -82,7 +82,9 @@ class Cluster:
             dataset = replace(run.cell.dataset, feature_file=self._send(run.cell, address))
         except (OSError, KeyError):
             return None
-        job = Job.of(work, replace(run, cell=replace(run.cell, dataset=dataset)))
+        cell = replace(run.cell, dataset=dataset)
+        vars(cell).update(code=run.cell.code)
+        job = Job.of(work, replace(run, cell=cell))
         settings = self.device, self.precision, threads_for(run.cell, threads), keeps_models
         return self.client.submit(_call, job, *settings, workers=[address], pure=False)
 

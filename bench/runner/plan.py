@@ -36,7 +36,6 @@ class Cell:
     dataset: Dataset
     budget: str
     precision: str
-    code: str
 
     @classmethod
     def of(
@@ -51,7 +50,12 @@ class Cell:
         settings = method.preset(budget, dataset.name).changed(changes)
         if not method.generates() and settings.classifier != "own":
             raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
-        return cls(method, settings, dataset, budget, precision, code_of(method))
+        return cls(method, settings, dataset, budget, precision)
+
+    @cached_property
+    def code(self) -> str:
+        """As the command first read it. It travels with the cell, so that a worker can tell if its own differs."""
+        return code_of(self.method)
 
     @cached_property
     def key(self) -> dict[str, Any]:

@@ -96,6 +96,7 @@ class Planner:
                 matches = [
                     each for each in catalog.feature_files(name) if fnmatch(each.lower(), study.features)
                 ]
+                matches = [each for each in matches if ("_standard_" in each) == (split == "standard")]
                 preferred = [each for each in matches if each.startswith(features or "res101")]
                 features = next(iter(preferred + matches), None)
             has_split = not study.split or embedding in catalog.split_files(name, study.split)

@@ -1,6 +1,7 @@
 """Worker processes, and their shares of the machine's devices."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -49,6 +50,8 @@ class Pool:
     """Each worker is a joblib executor of its own, so that a crash takes one run with it and no more."""
 
     def __init__(self, compute: Compute, jobs: int | None) -> None:
+        # joblib replaces a worker that has grown between runs, which costs no run.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
         self.compute, self.jobs = compute, jobs
         self.place, self.precision = compute.device, compute.precision
         cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]

@@ -11,6 +11,7 @@ from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 from bench.errors import InputError, choose
+from bench.studies import published
 
 MAIN = "main"
 METRICS = ("T1", "U", "S", "H")
@@ -60,6 +61,7 @@ class Study:
     claims: list[Claim] = field(default_factory=list)
     about: str = ""
     metrics: list[str] = field(default_factory=lambda: list(METRICS))
+    classifier: str = "native"
     published: str = ""
     """The name of a file of published numbers."""
     dataset: str = ""
@@ -124,8 +126,15 @@ def read(path: Path) -> Study:
 
 def parse(name: str, source: str) -> Study:
     study = _build(Study, tomllib.loads(source), name=name, source=source)
-    if study.output not in OUTPUTS:
-        raise InputError(f"output must be one of {', '.join(OUTPUTS)}, not {study.output!r}.")
+    words = {
+        "output": list(OUTPUTS),
+        "classifier": ["native"] if study.probe() else ["native", "calibrated"],
+        "split": ["", "proposed", "standard"],
+        "published": ["", *published.scores()],
+    }
+    for name, valid in words.items():
+        if (word := getattr(study, name)) not in valid:
+            raise InputError(f"{name} must be one of {', '.join(filter(None, valid))}, not {word!r}.")
     if key := OUTPUTS[study.output]:
         for required in ("rows", key):
             if not getattr(study, required):
@@ -159,12 +168,18 @@ def _build(record: type[T], table: Mapping[str, object], **given: object) -> T:
 def _check(key: str, kind: Any, value: Any) -> Any:
     origin = get_origin(kind)
     if origin is list and isinstance(value, list):
+        if not value or any(item in value[:index] for index, item in enumerate(value) if key != "rows"):
+            raise InputError(f"{key} must list something, and nothing twice.")
         return [_check(key, get_args(kind)[0], item) for item in value]
     if origin is dict and isinstance(value, dict):
         return {name: _check(name, get_args(kind)[1], item) for name, item in value.items()}
     if kind in (Row, Claim) and isinstance(value, dict):
         return _build(kind, value)
-    if origin in (None, UnionType) and isinstance(value, kind):
+    if (
+        origin in (None, UnionType)
+        and isinstance(value, kind)
+        and not (kind is int and isinstance(value, bool))
+    ):
         return value
     wanted = {list: "a list", int: "a whole number", str: "text", UnionType: "one value"}
     raise InputError(f"{key} must be {wanted.get(origin or kind, 'a table')}, not {value!r}.")

@@ -1,0 +1,121 @@
+"""What every method must do. `bench conform` and the tests run these checks; each raises if it is not met."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench import api
+from bench.data import glyphs
+from bench.data.cache import cached_rows
+from bench.data.dataset import Dataset
+from bench.engine.device import Compute
+from bench.identity import digest
+from bench.method import Method
+from bench.predictor import Predictor
+from bench.protocol.scoring import Experiment
+from bench.protocol.selection import best, objective
+
+MARGIN = 35
+"""Points of T1 on glyphs' validation classes, where chance is 8."""
+_BRIEF = {"epochs": 2, "epoch_steps": 2, "pretrain_epochs": 1, "mapping_steps": 3, "synthetic": 8}
+
+
+class NonconformingError(AssertionError):
+    """A method breaks the interface's contract."""
+
+
+def learns_from_the_embeddings(method: type[Method]) -> None:
+    dataset = glyphs.load()
+    dataset = replace(dataset, test_seen_rows=dataset.test_seen_rows[:0])
+    shuffled = replace(dataset, embeddings=np.random.default_rng(0).permutation(dataset.embeddings))
+    settings, compute = (
+        method.preset("quick", glyphs.NAME).changed({"synthetic": 100}),
+        Compute.resolve("cpu"),
+    )
+    true, false = (
+        objective(best(Experiment(method, settings, each, compute).evaluate(0).scores)[0])
+        for each in (dataset, shuffled)
+    )
+    _require(true > false + MARGIN, f"T1 on glyphs is {true:.0f}, and {false:.0f} with shuffled embeddings")
+
+
+def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
+    clean = _small()
+    features, embeddings = np.array(clean.features), clean.embeddings.copy()
+    held = np.concatenate([clean.test_seen_rows, clean.test_unseen_rows])
+    features[held] = 100 * np.random.default_rng(1).normal(size=features[held].shape)
+    embeddings[clean.unseen_classes] = embeddings[clean.unseen_classes[::-1]] + 1
+    noisy = replace(_holding(clean, features, clean.labels), embeddings=embeddings)
+    first, second = (fit_briefly(method, dataset) for dataset in (clean, noisy))
+    classes = {str(label): clean.embeddings[label] for label in clean.unseen_classes}
+    scores = [each.among(classes).scores(clean.features[held]) for each in (first, second)]
+    _require(np.array_equal(*scores), "two fits on the same training data and seed score differently")
+
+
+def scores_a_row_the_same_in_any_company(method: type[Method]) -> None:
+    dataset = _small()
+    predictor, rows = fit_briefly(method, dataset), dataset.features[dataset.test_unseen_rows]
+    together, alone = predictor.scores(rows), predictor.scores(rows[:1])
+    _require(
+        together.shape == (len(rows), len(dataset.classes)), "it must give a score for each row and class"
+    )
+    _require(
+        np.allclose(alone, together[:1], atol=1e-2 * together.std()), "a row's scores depend on other rows"
+    )
+
+
+def generates_in_the_space_of_real_rows(method: type[Method]) -> None:
+    if method.generates():
+        dataset = _small()
+        predictor = fit_briefly(method, dataset)
+        made, real = predictor.generate(dataset.embeddings[:2], 3), predictor.transform(dataset.features[:6])
+        _require(made.shape == real.shape, f"generate gives shape {made.shape}, and transform {real.shape}")
+
+
+def survives_saving(method: type[Method]) -> None:
+    dataset = _small()
+    predictor = fit_briefly(method, dataset)
+    with tempfile.TemporaryDirectory() as folder:
+        predictor.save(Path(folder))
+        own, copied = (
+            predictor.score(dataset),
+            api.load(folder, device="cpu", plugins=[method]).score(dataset),
+        )
+    _require(np.allclose(list(own.values()), list(copied.values()), atol=2), f"{own} became {copied}")
+
+
+CHECKS: list[Callable[[type[Method]], None]] = [
+    depends_on_the_seed_and_training_data_alone,
+    scores_a_row_the_same_in_any_company,
+    generates_in_the_space_of_real_rows,
+    survives_saving,
+    learns_from_the_embeddings,
+]
+
+
+def fit_briefly(method: type[Method], dataset: Dataset) -> Predictor:
+    """With the glyphs preset, cut to a few steps."""
+    settings = asdict(method.preset("quick", glyphs.NAME))
+    settings |= {key: value for key, value in _BRIEF.items() if key in settings}
+    return api.fit(method, dataset, budget="quick", settings=settings, device="cpu")
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise NonconformingError(otherwise)
+
+
+def _small() -> Dataset:
+    """Every eighth row of glyphs, at a tenth of its width."""
+    whole = glyphs.load()
+    parts = ("train_rows", "test_seen_rows", "test_unseen_rows")
+    thinned = replace(whole, **{part: getattr(whole, part)[::8] for part in parts})
+    return _holding(thinned, np.ascontiguousarray(whole.features[:, 3::10]), whole.labels)
+
+
+def _holding(dataset: Dataset, features: np.ndarray, labels: np.ndarray) -> Dataset:
+    file, digests, _ = cached_rows(digest(features), lambda: (features, labels))
+    return replace(dataset, feature_file=file, row_digests=digests)

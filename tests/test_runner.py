@@ -1,0 +1,245 @@
+"""Failures, interrupts, full disks, devices and several machines."""
+
+import errno
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+
+from bench import registry
+from bench.data import glyphs
+from bench.engine.device import Compute
+from bench.runner import store as store_module
+from bench.runner.export import refresh
+from bench.runner.grid import shard
+from bench.runner.plan import Cell, Run
+from bench.runner.pool import Pool
+from bench.runner.store import Store
+from tests.conftest import Bench, Toy
+
+FAULTY = """
+import os
+from bench import Method
+from methods.cvae import Cvae
+
+class Raises(Method):
+    name = "raises"
+    def fit(self, data, trainer):
+        raise KeyError("planted")
+
+class Greedy(Method):
+    name = "greedy"
+    def fit(self, data, trainer):
+        data.features.new_empty(1 << 50)
+
+class Crashes(Method):
+    name = "crashes"
+    def fit(self, data, trainer):
+        os._exit(9)
+
+class Diverges(Cvae):
+    name = "diverges"
+    def losses(self, batch):
+        return {name: loss * float("inf") for name, loss in super().losses(batch).items()}
+"""
+PLUGIN = 'from methods.vaegan import VaeGan\n\nclass Mine(VaeGan):\n    name = "mine"\n'
+SETTINGS = [f"--set={change}" for change in ("epochs=4", "hidden=16", "batch=8", "synthetic=8")]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """A job of five runs with a plugin, and its metrics when nothing goes wrong."""
+    folder = tmp_path_factory.mktemp("unbroken")
+    Toy(folder / "data").write()
+    (folder / "mine.py").write_text(PLUGIN)
+    job = [
+        "run",
+        "--data",
+        folder / "data",
+        "--plugin",
+        folder / "mine.py",
+        "--method=mine",
+        "--budget=quick",
+    ]
+    job += ["--seeds=4", "--device=cpu", *SETTINGS]
+    Bench(folder)(*job)
+    return job, (folder / "results" / "metrics.csv").read_text()
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
+
+
+def ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_one_failure_is_one_failure(bench, toy, tmp_path):
+    toy.write()
+    (tmp_path / "faulty.py").write_text(FAULTY)
+    methods = [f"--method={name}" for name in ("raises", "greedy", "crashes", "diverges", "eszsl")]
+    job = ("run", "--data", toy.root, "--seeds", 1, "--plugin", "faulty.py", *methods)
+    assert "planted" in bench(*job, status=1)
+    runs = pd.read_csv(tmp_path / "results" / "runs.csv").groupby("method").first()
+    assert list(runs.status) == ["failed", "diverged", "ok", "failed", "failed"]
+    logs = {name: (tmp_path / "results" / "logs" / f"{run}.log") for name, run in runs.run_id.items()}
+    assert 'raise KeyError("planted")' in logs["raises"].read_text()
+    assert "(9)" in logs["crashes"].read_text()
+    assert "2 finished, 8 to do" in bench(*job, "--dry-run")
+
+    record = json.loads((tmp_path / "results" / "records" / f"{runs.run_id['eszsl']}.json").read_text())
+    assert record["torch_version"] == torch.__version__
+    assert {"format", "hardware", "commit", "versions", "threads"} <= set(record)
+
+
+def test_no_kill_loses_or_changes_anything(bench, unbroken, tmp_path):
+    job, metrics = unbroken
+    moments, output, results = random.Random(0), "", tmp_path / "results"
+    for victim, sign in [
+        ("parent", signal.SIGKILL),
+        ("workers", signal.SIGKILL),
+        ("group", signal.SIGINT),
+        ("parent", signal.SIGTERM),
+    ]:
+        stored, began = {path: path.read_bytes() for path in results.glob("records/*[!d].json")}, time.time()
+        process = bench.start(*job, "--jobs=1", BENCH_SAVE_SECONDS="0")
+
+        def training(began=began):
+            with suppress(FileNotFoundError):
+                return any(path.stat().st_mtime > began for path in results.glob("models/*/snapshot*"))
+
+        until(training)
+        time.sleep(moments.uniform(0, 0.3))
+        children = psutil.Process(process.pid).children(recursive=True)
+        workers = [child.pid for child in children if "LokyProcess" in " ".join(child.cmdline())]
+        for pid in {"parent": [process.pid], "workers": workers, "group": [-process.pid]}[victim]:
+            os.kill(pid, sign)
+        output += process.communicate(timeout=120)[0]
+        assert process.returncode != 0
+        until(lambda children=children: all(map(ended, children)))
+        assert all(path.read_bytes() == content for path, content in stored.items())
+        if victim == "workers":  # the grid went on: leave the next command something to do
+            for path in [*results.glob("records/*.json"), *results.glob("models/*/history.json")]:
+                path.unlink()
+    output += bench(*job)
+    assert "resumes at step" in output
+    assert "Traceback" not in output
+    assert (results / "metrics.csv").read_text() == metrics
+
+
+def test_a_full_disk_still_takes_the_run_that_has_just_finished(tmp_path, monkeypatch):
+    store, write = Store(tmp_path), store_module.write_text
+
+    def cramped(path, text):
+        if not store.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, text)
+
+    monkeypatch.setattr(store_module, "write_text", cramped)
+    with store.reserve():
+        store.save({"format": 1, "run_id": "a", "status": "ok"})
+    assert store.has("a")
+    assert store.full.errno == errno.ENOSPC
+
+
+def test_shards_share_a_folder_or_merge_by_copying(bench, unbroken, tmp_path):
+    job, metrics = unbroken
+    folders = {0: "shared", 1: "shared", 2: "apart"}
+    shards = [
+        bench.start(*job, f"--shard={index}/3", "--results", folder) for index, folder in folders.items()
+    ]
+    outputs = [process.communicate(timeout=300)[0] for process in shards]
+    assert [process.returncode for process in shards] == [0, 0, 0], outputs
+    assert set(pd.read_csv(tmp_path / "shared" / "metrics.csv").seed) == {0, 1, 3}
+    shutil.copytree(tmp_path / "apart", tmp_path / "shared", dirs_exist_ok=True)
+    bench("report", "--results", "shared")
+    assert (tmp_path / "shared" / "metrics.csv").read_text() == metrics
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_shards_cover_the_grid_once_whether_counted_from_0_or_1(seed):
+    draw = random.Random(seed).randint
+    cells, seeds, count, first = list(range(draw(1, 9))), range(draw(0, 6)), draw(1, 30), draw(0, 1)
+    shares = [shard(cells, seeds, index, count) for index in range(first, first + count)]
+    assert {cell for share in shares for cell in share} == set(cells)
+    runs = sorted((cell, each) for share in shares for cell, own in share.items() for each in own)
+    assert runs == [(cell, each) for cell in cells for each in seeds]
+    assert sum(map(bool, shares)) == min(count, len(cells) * max(1, len(seeds)))
+
+
+@pytest.mark.parametrize(("budget", "per_card"), [("paper", 1), ("quick", 4)])
+def test_no_card_is_double_booked_or_left_idle(budget, per_card, monkeypatch):
+    def submit(job, compute, threads, models):
+        future = Future()
+        future.set_result({"status": "ok"})
+        started.append(compute.device)
+        return future
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(Pool, "_executor", lambda _: SimpleNamespace(submit=submit))
+    cell, started = Cell.of(registry.methods()["cvae"], glyphs.load(), budget, {}, "fp32"), []
+    runs = Pool(Compute("cuda"), None).map(print, deque(Run(cell, seed) for seed in range(30)))
+    next(runs)
+    assert sorted(started) == sorted(["cuda:0", "cuda:1", "cuda:2"] * per_card)
+    assert len(list(runs)) == 29
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(bench, unbroken, tmp_path):
+    pytest.importorskip("distributed")
+    job, metrics = unbroken
+    card = tmp_path / "scheduler.json"
+
+    def dask(*arguments, **variables):
+        command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", f"--scheduler-file={card}"]
+        quiet = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        return subprocess.Popen([*command, *quiet], cwd=tmp_path, env=os.environ | variables)
+
+    caches = [tmp_path / "first", tmp_path / "second"]
+    processes = [dask("scheduler", "--port=0")]
+    processes += [dask("worker", "--nthreads=1", "--no-nanny", BENCH_CACHE=str(cache)) for cache in caches]
+    try:
+        address = json.loads(until(lambda: card.exists() and card.read_text()))["address"]
+        process = bench.start(*job, "--cluster", address)
+
+        def midway():
+            for index, cache in enumerate(caches):
+                for training in cache.glob("models/*"):
+                    if list(training.glob("*.safetensors")) and not (training / "history.json").exists():
+                        return processes[1 + index]
+            return None
+
+        until(midway).kill()
+        output = process.communicate(timeout=300)[0]
+    finally:
+        for each in processes:
+            each.kill()
+            each.wait()
+    assert process.returncode == 0, output
+    assert (tmp_path / "results" / "metrics.csv").read_text() == metrics
+
+
+def test_a_damaged_or_later_record_is_named(tmp_path):
+    (tmp_path / "records").mkdir()
+    for text, cause in (('{"format": 1', "not a whole record"), ('{"format": 99}', "later zslbench")):
+        (tmp_path / "records" / "a.json").write_text(text)
+        with pytest.raises(ValueError, match=f"a.json: .*{cause}"):
+            refresh(tmp_path)
