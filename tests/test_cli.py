@@ -1,11 +1,9 @@
 """The commands, run as a user runs them."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest

@@ -90,7 +90,7 @@ def test_tables_iii_and_iv_and_the_probes_with_data_that_has_them(bench, toy, tm
 
 def test_a_users_study_forgets_the_rows_that_its_file_no_longer_has(bench, toy, tmp_path):
     toy.write()
-    source = 'title = "Ridge"\noutput = "sweep"\nrows = [{label = "A", method = "eszsl"}]\n[sweep]\nfeature_ridge = '
+    source = 'title = "R"\noutput = "sweep"\nrows = [{label = "A", method = "eszsl"}]\nsweep.feature_ridge = '
     for values in ([1, 2], [2, 3]):
         (tmp_path / "ridge.toml").write_text(source + str(values))
         output = bench("run", "--data", toy.root, "--study", "ridge.toml", "--seeds", 1)

@@ -93,6 +93,8 @@ def conform(methods: options.Methods = None, plugins: options.Plugins = None) ->
         try:
             check(method)
             outcome = "ok"
+        except (conformance.NonconformingError, InputError) as error:
+            failures, outcome = failures + 1, f"FAILED: {error}"
         except Exception as error:
             failures, outcome = failures + 1, f"FAILED: {registry.explain(error)}"
         print(f"{method.name} {check.__name__.replace('_', ' ')}: {outcome}", flush=True)

@@ -54,7 +54,7 @@ class Cell:
 
     @cached_property
     def code(self) -> str:
-        """As the command first read it. It travels with the cell, so that a worker can tell if its own differs."""
+        """As the command first read it. It travels with the cell, so a worker can tell if its own differs."""
         return code_of(self.method)
 
     @cached_property
