@@ -112,6 +112,7 @@ def test_a_fixed_setting_leaves_the_grid_and_a_large_grid_is_refused():
 
 def test_candidate_counts_follow_the_class_size(toy):
     assert synthetic_counts("softmax", CVAE.defaults, toy.load()) == [25, 100, 400]
+    assert synthetic_counts("softmax", CVAE.defaults, glyphs.load().few_shot(20)) == [25, 100, 400]
 
 
 @pytest.mark.parametrize("shots", [1, 5, 20])

@@ -21,7 +21,7 @@ from bench.training import Trained, train
 
 SYNTHETIC_COUNTS = (25, 100, 400, 1600)
 MAX_IMBALANCE = 25
-"""No candidate count exceeds this many times the mean number of rows in a training class."""
+"""No candidate count exceeds this many times the mean number of rows in a seen class."""
 MAX_GRID = 24
 
 
@@ -50,7 +50,8 @@ def synthetic_counts(kind: str, settings: Settings, dataset: Dataset) -> list[in
         return [settings.synthetic]
     if settings.synthetic or kind == "adjusted":
         return [settings.synthetic or Adjusted.synthetic]
-    limit = MAX_IMBALANCE * len(dataset.train_rows) / len(dataset.seen_classes)
+    seen_rows = len(dataset.train_rows) - dataset.shots * len(dataset.unseen_classes)
+    limit = MAX_IMBALANCE * seen_rows / len(dataset.seen_classes)
     return [count for count in SYNTHETIC_COUNTS if count <= limit]
 
 
