@@ -51,8 +51,8 @@ def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
     noisy = replace(_holding(clean, features, clean.labels), embeddings=embeddings)
     first, second = (fit_briefly(method, dataset) for dataset in (clean, noisy))
     classes = {str(label): clean.embeddings[label] for label in clean.unseen_classes}
-    scores = [each.among(classes).scores(clean.features[held]) for each in (first, second)]
-    _require(np.array_equal(*scores), "two fits on the same training data and seed score differently")
+    before, after = [each.among(classes).scores(clean.features[held]) for each in (first, second)]
+    _require(np.array_equal(before, after), "two fits on the same training data and seed score differently")
 
 
 def scores_a_row_the_same_in_any_company(method: type[Method]) -> None:

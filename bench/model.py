@@ -55,6 +55,8 @@ class Model:
         missing, attributes = self.method.load_state_dict(state, strict=False)
         if lost := [name for name in missing if name.split(".")[0] not in self.method.training_only]:
             raise KeyError(lost[0])
+        if strays := [name for name in attributes if "." in name]:
+            raise KeyError(strays[0])
         for name in attributes:
             setattr(self.method, name, state[name].to(self.compute.device))
         self.method.eval()

@@ -1,19 +1,17 @@
-"""Finds the methods, and identifies their code."""
+"""Finds the methods."""
 
-import ast
 import importlib
 import inspect
 import linecache
 import logging
 import pkgutil
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import entry_points
-from importlib.util import decode_source, resolve_name
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,6 +19,8 @@ from typing import Any
 from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
+from bench.settings import BUDGETS
+from bench.sources import code_digest
 
 ENTRY_POINTS = "zslbench.methods"
 _PLUGIN_PREFIX = "zslbench_plugin_"
@@ -62,12 +62,10 @@ def methods(*plugins: Path) -> dict[str, type[Method]]:
     found: dict[str, tuple[type[Method], str]] = {}
     for origin, load in _sources(plugins):
         try:
-            loaded = load()
+            named = _named(load())
         except (Exception, SystemExit) as error:
             log.warning("Skipping the plugin %s: %s", origin, explain(error))
             continue
-        members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
-        named = [m for m in members if inspect.isclass(m) and issubclass(m, Method) and "name" in vars(m)]
         if not origin.startswith("methods.") and all(
             found.get(m.name.casefold(), [None])[0] is m for m in named
         ):
@@ -87,8 +85,25 @@ def choose_methods(names: Sequence[str], plugins: Sequence[Path] = ()) -> list[t
     return [known[name] for name in dict.fromkeys(choose("method", name, known) for name in names or known)]
 
 
+def _named(loaded: object) -> list[type[Method]]:
+    members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
+    named = [m for m in members if inspect.isclass(m) and issubclass(m, Method) and "name" in vars(m)]
+    for method in named:
+        code_digest(method.__module__)  # now, while the files still hold what was imported
+        for budget, entries in method.presets.items():
+            for dataset in entries:
+                try:
+                    method.preset(choose("budget", budget, BUDGETS), dataset)
+                except InputError as error:
+                    raise InputError(f"in the presets of {method.name}: {error}") from error
+    return named
+
+
 def _sources(plugins: Sequence[Path]) -> Iterator[tuple[str, Callable[[], Any]]]:
-    for entry in pkgutil.iter_modules(importlib.import_module("methods").__path__):
+    package = importlib.import_module("methods")
+    if not hasattr(package, "OF_ZSLBENCH"):
+        raise InputError(f"{package.__file__} hides zslbench's own `methods` package. Rename it.")
+    for entry in pkgutil.iter_modules(package.__path__):
         yield f"methods.{entry.name}", partial(importlib.import_module, f"methods.{entry.name}")
     for point in entry_points(group=ENTRY_POINTS):
         yield point.value, point.load
@@ -99,51 +114,8 @@ def _sources(plugins: Sequence[Path]) -> Iterator[tuple[str, Callable[[], Any]]]
 
 
 def explain(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
     last = traceback.extract_tb(error.__traceback__)[-1]
     where = "" if isinstance(error, SyntaxError) else f" ({Path(last.filename).name}, line {last.lineno})"
     return f"{type(error).__name__}: {error}{where}"
-
-
-@cache
-def code_digest(module_name: str) -> str:
-    """Identifies a method's file and its author's imported files, less comments, docstrings and presets."""
-    package, sources, pending = module_name.partition(".")[0], {}, [module_name]
-    while pending:
-        if (name := pending.pop()) not in sources:
-            tree = _essentials(sys.modules[name])
-            sources[name] = ast.unparse(tree)
-            pending += [each for each in _imports(tree, sys.modules[name]) if _is_authors(each, package)]
-    return digest(sorted(sources.values()))
-
-
-def _imports(tree: ast.Module, module: ModuleType) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), module.__package__)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-def _is_authors(name: str, package: str) -> bool:
-    """Whether a module is of the method's own package or a loose file, not of a library or the harness."""
-    file, top = getattr(sys.modules.get(name), "__file__", None) or "", name.partition(".")[0]
-    if not file.endswith(".py") or top == "bench":
-        return False
-    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return top in (package, "methods") or not (installed or file.startswith(sysconfig.get_path("stdlib")))
-
-
-def _essentials(module: ModuleType) -> ast.Module:
-    # A run's identity holds its own settings, so another dataset's preset must not be part of it.
-    def matters(statement: ast.stmt) -> bool:
-        if isinstance(statement, ast.Assign):
-            return ast.unparse(statement.targets[0]) != "presets"
-        return not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-
-    plugin = getattr(module, "__plugin__", None)
-    tree = ast.parse(plugin.source if plugin else Path(inspect.getfile(module)).read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = list(filter(matters, node.body))
-    return tree

@@ -1,6 +1,8 @@
 """A predictor on disk: `model.json` and `model.safetensors`. Neither can hold code."""
 
 import json
+import logging
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,11 @@ from bench.files import write_text
 from bench.method import Method
 from bench.model import Model
 from bench.predictor import Choices, Predictor
+from bench.sources import code_digest
 
 MODEL_FORMAT = 1
+
+log = logging.getLogger(__name__)
 
 
 def check_free(folder: Path) -> None:
@@ -31,6 +36,7 @@ def save(predictor: Predictor, folder: Path) -> None:
     facts = {
         "format": MODEL_FORMAT,
         **predictor.describe(),
+        "code": _code(type(model.method)),
         "synthetic": task.synthetic,
         "classifier_sizes": final and final.sizes,
     }
@@ -65,6 +71,12 @@ def load(folder: Path, known: Mapping[str, type[Method]], compute: Compute) -> P
         raise InputError(f"{folder}: format {version} is from a later zslbench. Upgrade to read it.")
     if name not in known:
         raise InputError(f"{folder} needs the method {name}. Pass its file as a plugin.")
+    if facts.get("code") != _code(known[name]):
+        log.warning(
+            "%s was saved with other code for %s. If that changed its mathematics, save it again.",
+            folder,
+            name,
+        )
     parts: dict[str, State] = {"scaler": {}, "method": {}, "classifier": {}, "task": {}}
     for key, tensor in read_tensors(folder / "model.safetensors")[0].items():
         part, _, rest = key.partition(".")
@@ -76,6 +88,11 @@ def load(folder: Path, known: Mapping[str, type[Method]], compute: Compute) -> P
         raise InputError(
             f"{folder}: the files do not fit each other or the code of {name} ({cause})."
         ) from error
+
+
+def _code(method: type[Method]) -> str | None:
+    """None for a class that is in no file, as in a notebook."""
+    return code_digest(method.__module__) if hasattr(sys.modules[method.__module__], "__file__") else None
 
 
 def _assemble(method: type[Method], facts: Any, parts: dict[str, State], compute: Compute) -> Predictor:

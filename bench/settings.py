@@ -15,6 +15,7 @@ Positive = Annotated[float, "above 0"]
 Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """Budget, then dataset name or "default", then the settings that differ from the dataclass's."""
 
+BUDGETS = ("paper", "quick")
 AFTER_TRAINING = ("classifier", "synthetic")
 """The settings that `fit` must not read: changing one trains nothing again."""
 

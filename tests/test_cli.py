@@ -44,13 +44,15 @@ def test_an_edit_reruns_what_it_affects_and_never_mixes(bench, toy, tmp_path):
     assert "4 to do" in bench(*job, "--seeds", 2)
     first, original = runs.read_text(), source.read_text()
 
+    bench(*job[:5], "--seeds", 1, "--set", "feature_ridge=1")
+    assert pd.read_csv(runs).variant.nunique() == 2
     source.write_text(original.replace("return features @", "return 2 * features @"))
     assert "2 to do" in bench(*job, "--seeds", 1)
     assert list(pd.read_csv(runs).query("stage == 'final'").groupby("method").size()) == [1, 2]
 
     source.write_text(original + "# a comment\n")
     assert "0 to do" in bench(*job, "--seeds", 1)
-    assert runs.read_text() == first
+    assert [line for line in runs.read_text().splitlines() if "ridge=1" not in line] == first.splitlines()
 
     toy.root = toy.root.rename(tmp_path / "moved")
     job = (*job, "--data", toy.root, "--results", (tmp_path / "results").rename(tmp_path / "elsewhere"))

@@ -11,6 +11,7 @@ from bench.errors import InputError
 from tests.conftest import example
 
 NAMED = 'from methods.eszsl import Eszsl\n\nclass Mine(Eszsl):\n    name = "{}"\n'
+MISSPELT = NAMED.format("bad") + '    presets = {"quick": {"default": {"epoch": 3}}}\n'
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +29,9 @@ def test_the_manuals_plugin_conforms_and_runs(bench, tmp_path):
     assert pd.read_csv(tmp_path / "results" / "metrics.csv").query("metric == 'T1'").value.max() > 50
 
 
-@pytest.mark.parametrize("fault", ["def (", "import absent_package", "raise SystemExit(3)", "x = 1"])
+@pytest.mark.parametrize(
+    "fault", ["def (", "import absent_package", "raise SystemExit(3)", "x = 1", MISSPELT]
+)
 def test_a_broken_plugin_is_reported_and_stops_no_other(fault, tmp_path, caplog):
     (tmp_path / "bad.py").write_text(fault)
     (tmp_path / "good.py").write_text(NAMED.format("good"))
@@ -45,7 +48,7 @@ def test_a_duplicate_name_is_refused(tmp_path):
 
 def test_an_entry_point_runs_in_workers_and_its_helper_is_part_of_its_identity(bench, toy, tmp_path):
     toy.write()
-    (tmp_path / "outside.py").write_text("import beside\n" + NAMED.format("outside"))
+    (tmp_path / "outside.py").write_text("def later():\n    import beside\n" + NAMED.format("outside"))
     (tmp_path / "beside.py").write_text("SCALE = 1\n")
     (info := tmp_path / "outside-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: outside\nVersion: 1\n")

@@ -10,6 +10,7 @@ from bench.engine import NUMERICS_VERSION, snapshots
 from bench.engine.device import Compute
 from bench.engine.trainer import Trainer
 from bench.protocol.scoring import Experiment
+from methods.cvae import Cvae
 from tests import tiny
 from tests.test_conformance import Forgetful
 
@@ -52,11 +53,6 @@ def test_an_interrupted_training_resumes_and_is_then_reused(name, toy, tmp_path,
     assert Experiment(method, other, dataset, Compute(), stored.models).evaluate(0).scores != unbroken.scores
 
 
-def test_a_method_that_learns_outside_its_tensors_is_trained_each_time(toy, tmp_path):
-    experiment = Experiment(Forgetful, brief(Forgetful), toy.load(), Compute(), tmp_path / "models")
-    assert experiment.evaluate(0).scores == experiment.evaluate(0).scores
-
-
 def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -90,3 +86,59 @@ def test_trained_numbers_move_only_with_the_numerics_version(name):
     assert float(weights @ torch.linspace(1, 2, len(weights), dtype=torch.float64)) == pytest.approx(
         GOLDEN[NUMERICS_VERSION][name], abs=1e-6
     )
+
+
+class Nested(Cvae):
+    def fit(self, data, trainer):
+        self.generator._shift = data.features.mean(0)
+        super().fit(data, trainer)
+
+    def generate(self, embeddings):
+        return super().generate(embeddings) + 9 * getattr(self.generator, "_shift", 0)
+
+
+class Late(Cvae):
+    def fit(self, data, trainer):
+        super().fit(data, trainer)
+        self.generator.start_at_mean(data.features)
+
+
+class OwnOptimiser(Cvae):
+    def fit(self, data, trainer):
+        adam = torch.optim.Adam(self.parameters())
+
+        def step():
+            adam.zero_grad()
+            (loss := self.losses(data.sample(8))["reconstruction"]).backward()
+            adam.step()
+            return {"loss": loss}
+
+        trainer.train(step, length=32)
+
+
+@pytest.mark.parametrize("method", [Forgetful, Nested])
+def test_a_method_that_learns_outside_its_tensors_is_trained_each_time(method, toy, tmp_path):
+    experiment = Experiment(method, brief(method), toy.load(), Compute(), tmp_path / "models")
+    assert experiment.evaluate(0).scores == experiment.evaluate(0).scores
+
+
+def test_what_is_learned_after_the_main_stage_is_refused(toy):
+    with pytest.raises(RuntimeError, match=r"changed generator.* after trainer.train"):
+        Experiment(Late, brief(Late), toy.load(), Compute()).evaluate(0)
+
+
+def test_a_foreign_optimiser_is_never_resumed_without_its_state(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCH_SAVE_SECONDS", "0")
+    monkeypatch.setattr(snapshots.Snapshots, "save", lambda *_: pytest.fail("it took a snapshot"))
+    assert (
+        Experiment(OwnOptimiser, brief(Cvae), toy.load(), Compute(), tmp_path / "models").evaluate(0).scores
+    )
+
+
+def test_a_damaged_checkpoint_is_trained_again(toy, tmp_path):
+    experiment = Experiment(Cvae, brief(Cvae), toy.load(), Compute(), tmp_path / "models")
+    scores = experiment.evaluate(0).scores
+    (file,) = tmp_path.glob("models/*/1.safetensors")
+    assert file.stat().st_mode == file.with_name("history.json").stat().st_mode
+    file.write_bytes(file.read_bytes()[:-9])
+    assert experiment.evaluate(0).scores == scores

@@ -50,8 +50,7 @@ def list_names(
 
 def _show_settings(names: list[str], plugins: list[Path]) -> None:
     from bench.registry import choose_methods
-    from bench.runner.plan import BUDGETS
-    from bench.settings import spell
+    from bench.settings import BUDGETS, spell
 
     for method in choose_methods(names, plugins):
         presets = [asdict(method.preset(budget, "default")) for budget in BUDGETS]

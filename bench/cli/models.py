@@ -93,7 +93,7 @@ def conform(methods: options.Methods = None, plugins: options.Plugins = None) ->
         try:
             check(method)
             outcome = "ok"
-        except (conformance.NonconformingError, InputError) as error:
+        except conformance.NonconformingError as error:
             failures, outcome = failures + 1, f"FAILED: {error}"
         except Exception as error:
             failures, outcome = failures + 1, f"FAILED: {registry.explain(error)}"

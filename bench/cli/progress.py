@@ -35,9 +35,7 @@ def run_grid(grid: Grid, studies: list[Study], workers: Workers, dry_run: bool) 
     if dry_run:
         return True
     # Tuning alone fills no study's row.
-    grid.store.claim(
-        [cell.claim() for cell in grid.plan.cells], grid.plan.studies if grid.seeds else [], studies
-    )
+    grid.store.claim([cell.claim() for cell in grid.shares], grid.plan.studies if grid.seeds else [], studies)
     try:
         succeeded = _execute(grid, workers, remaining, costs) if costs else True
     except BaseException:

@@ -29,10 +29,21 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: object = Non
         own[name] = tensor.clone() if storage in storages else tensor  # the format refuses shared memory
         storages.add(storage)
     with atomic_file(path) as scratch:
+        scratch.touch()
+        mode = scratch.stat().st_mode  # save_file leaves a file that only its owner can read
         try:
             save_file(own, scratch, {"facts": json.dumps(facts)})
         except SafetensorError as error:
             raise OSError(f"{path}: {error}") from error
+        scratch.chmod(mode)
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt"):
+            return True
+    except (OSError, SafetensorError):
+        return False
 
 
 def read_tensors(path: Path) -> tuple[State, Any]:
@@ -55,7 +66,7 @@ def try_writing(path: Path, tensors: Mapping[str, Tensor], facts: object = None)
 
 
 class Snapshots:
-    """Each training stage's latest state. A stage too short to have one is simply trained again."""
+    """Each training stage's latest state."""
 
     def __init__(self, folder: Path, device: str) -> None:
         # A generator's state means nothing to another kind of device.
@@ -71,7 +82,7 @@ class Snapshots:
         self._saved = time.monotonic()
 
     def load(self, stage: int) -> tuple[State, Any] | None:
-        return read_tensors(self._path(stage)) if self._path(stage).exists() else None
+        return read_tensors(self._path(stage)) if is_whole(self._path(stage)) else None
 
     def discard(self) -> None:
         for path in (*self._folder.glob("snapshot-*"), *self._folder.glob(".*")):

@@ -105,7 +105,8 @@ class Trainer:
             paused = time.perf_counter()
             for fraction in (CHECKPOINTS[index] for index, step in enumerate(due) if step == done):
                 self._on_checkpoint(fraction)
-            if self.snapshots and self.snapshots.due():
+            # What fit derives from a pretraining stage must come from the very weights that it ended with.
+            if self.snapshots and (self.snapshots.due() if done < stage.length else not stage.main):
                 assert stage.sums is not None
                 facts = {"done": done, "names": stage.names, "seconds": paused - start}
                 self.snapshots.save(self._stages, self._state() | {"sums": stage.sums}, facts)
@@ -146,6 +147,8 @@ class Trainer:
     def _prepare(self, step: Step, stage: Stage) -> Callable[[], Tensor]:
         def eager() -> Tensor:
             losses = step()
+            if stage.names not in ([], list(losses)):
+                raise ValueError(f"a stage's steps must name the same losses: {stage.names}, {list(losses)}")
             stage.names = list(losses)
             return torch.stack([loss.detach() for loss in losses.values()])
 

@@ -1,5 +1,6 @@
 """The workers of a Dask cluster, each with one run at a time. They need no shared file system."""
 
+import os
 import threading
 import time
 from collections import Counter, deque
@@ -111,6 +112,9 @@ def _keep(path: Path, content: bytes) -> None:
 
 def _call(job: Job, device: str, precision: str, threads: int, keeps_models: bool) -> Any:
     with _one_run:
-        return job(
-            Compute.resolve(device, precision), threads, cache_folder() / "models" if keeps_models else None
-        )
+        compute = Compute.resolve(device, precision)
+        try:
+            compute.synchronise()
+        except RuntimeError:
+            os._exit(1)  # an earlier run's CUDA error has spoiled this process, and Dask starts another
+        return job(compute, threads, cache_folder() / "models" if keeps_models else None)

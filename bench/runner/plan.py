@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from bench import registry
 from bench.data import glyphs
 from bench.data.dataset import Dataset
 from bench.engine import NUMERICS_VERSION
@@ -17,14 +16,14 @@ from bench.method import Method
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import PROTOCOL_VERSION, Score
 from bench.runner.store import FORMAT_VERSION, Record, probe_id
-from bench.settings import Settings
+from bench.settings import BUDGETS, Settings
+from bench.sources import code_digest
 
-BUDGETS = ("paper", "quick")
 TUNING_SEED = 0
 
 
 def code_of(method: type[Method]) -> str:
-    return digest(registry.code_digest(method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION)
+    return digest(code_digest(method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +89,8 @@ class Cell:
             "cell": self.key,
             "recipe": self.recipe,
             "tuning_id": self.tuning_id,
+            "method": digest(self.code, asdict(self.method.preset(self.budget, self.dataset.name))),
+            "data": self.dataset.digest,
             "statistics": self.dataset.statistics(),
         }
 

@@ -99,8 +99,10 @@ class Store:
         for study in asked:
             if study.name not in studies.built_in():
                 write_text(self.folder / "studies" / f"{study.name}.toml", study.source)
-        for kind, claims in (("cells", cells), ("studies", rows)):
-            current = self._claims(kind)
+        for kind, claims, current in (
+            ("cells", cells, self._cells()),
+            ("studies", rows, self._claims("studies")),
+        ):
             for claim in claims:
                 if current.get(_SUBJECTS[kind](claim)) != claim:
                     stamped = {"format": FORMAT_VERSION, "time": time.time(), "claim": claim}
@@ -119,7 +121,7 @@ class Store:
                 tuning,
                 finals.get((claim["recipe"], digest(tuning.get("scores"))), []),
             )
-            for claim in self._claims("cells").values()
+            for claim in self._cells().values()
             if (tuning := self.read(claim["tuning_id"]))
         ]
         return sorted(cells, key=lambda cell: (cell.key["dataset"], *cell.key.values()))
@@ -142,10 +144,28 @@ class Store:
     def _names(self, kind: str) -> list[str]:
         return sorted(path.name for path in self.folder.glob(f"{kind}/[!.]*.json"))
 
+    def _cells(self) -> dict[str, Record]:
+        """Less those that would share a table with a later version of their data, or of their method."""
+
+        def groups(claim: Record) -> dict[str, object]:
+            data = [claim["cell"][name] for name in ("dataset", "features", "embedding", "split")]
+            method = [claim["cell"][name] for name in ("method", "budget")]
+            return {str([*data, claim["cell"]["shots"]]): claim["data"], str(data + method): claim["method"]}
+
+        claims = self._claims("cells")
+        latest = {group: version for claim in claims.values() for group, version in groups(claim).items()}
+        return {
+            subject: claim for subject, claim in claims.items() if groups(claim).items() <= latest.items()
+        }
+
     def _claims(self, kind: str) -> dict[str, Record]:
+        """The latest on each subject, oldest first."""
         stamped = (_parse(self.folder / kind / name) for name in self._names(kind))
-        claims = (each["claim"] for each in sorted(stamped, key=lambda each: each["time"]))
-        return {_SUBJECTS[kind](claim): claim for claim in claims}
+        latest: dict[str, Record] = {}
+        for each in sorted(stamped, key=lambda each: each["time"]):
+            latest.pop(subject := _SUBJECTS[kind](each["claim"]), None)
+            latest[subject] = each["claim"]
+        return latest
 
 
 _SUBJECTS: dict[str, Callable[[Record], str]] = {

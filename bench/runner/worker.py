@@ -43,7 +43,9 @@ class Job:
         torch.set_num_threads(threads)
         if self.plugin:
             self.plugin.load()
-        return self.work(pickle.loads(self.run), compute, models)
+        run = pickle.loads(self.run)
+        code_of(run.cell.method)  # now, while the files still hold what was imported
+        return self.work(run, compute, models)
 
 
 def start(parent: int) -> None:
