@@ -41,7 +41,7 @@ class VaeGan(Method[VaeGanSettings]):
     presets = {
         "paper": {
             "SUN": {"lr": 1e-3, "epochs": 400, "gan_weight": 1},
-            "AWA1": {"lr": 1e-5, "epochs": 80},
+            "AWA1": {"lr": 1e-5, "epochs": 120},
             "AWA2": {"lr": 1e-5, "epochs": 120},
             "FLO": {"epochs": 500},
         },

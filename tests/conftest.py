@@ -18,6 +18,7 @@ def isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("OMP_NUM_THREADS", "1")
         patch.delenv("BENCH_DATA", raising=False)
         yield
 
@@ -94,7 +95,10 @@ class Bench:
 
     def __call__(self, *arguments, status=0, **variables):
         process = self.start(*arguments, **variables)
-        output = process.communicate(timeout=300)[0]
+        try:
+            output = process.communicate(timeout=300)[0]
+        finally:
+            process.kill()
         assert process.returncode == status, output
         return output
 

@@ -163,10 +163,11 @@ def test_shots(folder):
     text = sa_gan(folder, "Figure 4")
     assert [row[1] for row in rows(text)[2:5]] == ["2", "10", "20"]
     assert rows(text)[4] == ["VAEGAN", "20", "cannot run", "cannot run", "0", why]
+    assert "calibrated classifier" in text
     assert "holds in 2 of 3, untestable without results in 1 of 3" in text
     (chart,) = folder.charts("sa-gan.md")
     assert [panel.y_label for panel in chart.plot.panels] == ["T1 (%)", "H (%)"]
-    assert chart.plot.panels[1].series[1].values == [[42, 43], [50, 51], []]
+    assert chart.plot.panels[1].series[1].values == [[52, 53], [60, 61], []]
 
 
 def test_a_users_sweep_over_numbers_and_words(folder):
@@ -246,7 +247,7 @@ def test_a_users_leaderboard_is_its_own(folder):
         ("mine", None, r"mine\.toml: no such file.*bench run --study"),
         ("../mine", None, r"studies\.csv: the study '\.\./mine' is not a file's name"),
         ("mine", "title = ", r"mine\.toml: Invalid"),
-        ("mine", f'{OWN}output = "ablation"\npublished = "../notes"', r"mine\.toml: Unknown published table"),
+        ("mine", f'{OWN}output = "ablation"\npublished = "../notes"', r"mine\.toml: published must be"),
     ],
 )
 def test_a_users_study_must_be_defined(folder, name, source, message):

@@ -83,8 +83,11 @@ def predict(
 
 def conform(methods: options.Methods = None, plugins: options.Plugins = None) -> None:
     """Check methods against the interface's contract. With --plugin, the default is that file's methods."""
+    import torch
+
     from bench import conformance, registry
 
+    torch.set_num_threads(1)  # the checks are too small to gain from more
     chosen = registry.choose_methods(methods or [], plugins or [])
     if plugins and not methods and not (chosen := list(filter(registry.plugin_of, chosen))):
         raise InputError("The plugin gave no method to check.")

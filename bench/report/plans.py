@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench import studies
-from bench.errors import InputError, choose
+from bench.errors import InputError
 from bench.report.cells import Cell, Key, collect
 from bench.report.csvfile import FIX
 from bench.report.results import Results
-from bench.studies import published
 
 
 class Planned(NamedTuple):
@@ -64,10 +63,4 @@ class Plans:
                 f"{path}: no such file, but studies.csv lists this study. "
                 "Copy its definition there, or run it again with `bench run --study FILE`."
             )
-        study = studies.read(path)
-        if study.published:
-            try:
-                choose("published table", study.published, published.scores())
-            except InputError as error:
-                raise InputError(f"{path}: {error}") from error
-        return study
+        return studies.read(path)
