@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -63,17 +64,16 @@ def predict(
     from bench import api
     from bench.data.tables import read_embeddings, read_features
 
-    predictor, rows = (
-        api.load(model, device=device, precision=precision, plugins=plugins or []),
-        read_features(features),
-    )
-    widths = [(features, rows.shape[1], predictor.model.shape.features)]
-    names, embeddings = read_embeddings(classes) if classes else ([], rows)
-    widths += [(classes, embeddings.shape[1], predictor.model.shape.embedding)] if classes else []
-    for path, found, wanted in widths:
+    def check_width(path: Path, found: int, wanted: int) -> None:
         if found != wanted:
             raise InputError(f"{path}: its rows have {found} values, but {model} was trained on {wanted}.")
+
+    predictor = api.load(model, device=device, precision=precision, plugins=plugins or [])
+    rows = read_features(features)
+    check_width(features, rows.shape[1], predictor.model.shape.features)
     if classes:
+        names, embeddings = read_embeddings(classes)
+        check_width(classes, embeddings.shape[1], predictor.model.shape.embedding)
         predictor = predictor.among(dict(zip(names, embeddings, strict=True)))
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["row", "class", "score"])
@@ -92,7 +92,7 @@ def conform(methods: options.Methods = None, plugins: options.Plugins = None) ->
     if plugins and not methods and not (chosen := list(filter(registry.plugin_of, chosen))):
         raise InputError("The plugin gave no method to check.")
     failures = 0
-    for method, check in ((method, check) for method in chosen for check in conformance.CHECKS):
+    for method, check in product(chosen, conformance.CHECKS):
         try:
             check(method)
             outcome = "ok"

@@ -1,7 +1,7 @@
 """Turns studies and the command's options into cells."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
 from typing import Any
 
@@ -124,7 +124,7 @@ class Planner:
             if study.shots:
                 line["shots"] = shots = int(x)
                 try:
-                    cell = Cell.of(method, dataset.few_shot(shots), self.budget, settings, self.precision)
+                    cell = replace(cell, dataset=dataset.few_shot(shots))
                 except InputError as error:
                     lines.append(line | {"note": str(error)})
                     plan.notes.append(f"{study.name} leaves out {shots} shots: {error}.")
