@@ -68,7 +68,7 @@ def test_a_switch_changes_the_gradients(name, changes, network):
         ("gdan", {"cvae": False, "regressor": False, "classifier": "own"}, {"discriminator"}),
         ("sa-wgan", {"mapping": False, "reconstruction_gan": False}, {"generator", "critic"}),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_a_component_that_is_off_is_not_trained(name, changes, networks):
     assert {key.split(".")[0] for key in gradients(name, seed=0, **changes)} == networks
