@@ -13,16 +13,19 @@ from torch import Tensor
 from bench.engine.device import has_bf16
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _CPU_BF16 = has_bf16("cpu")
 _ONEDNN_MIN_WORK = 1 << 24  # multiplications; below this, oneDNN's set-up costs more than it saves
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right` for matrices, outside autograd. oneDNN's float32 kernel is up to twice MKL's speed."""
+    """`left @ right` for matrices, outside autograd, by the fastest kernel."""
     if left.dtype == torch.bfloat16 and left.is_cpu and not _CPU_BF16:
         return matmul(left.float(), right.float()).bfloat16()  # as the hardware rounds, without the emulator
     large = left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
-    if _ONEDNN and large and left.is_cpu and left.dtype == torch.float32:
+    # oneDNN is up to twice as fast as MKL, except on one thread with AVX2 alone.
+    faster = large and (_AVX512 or torch.get_num_threads() > 1)
+    if _ONEDNN and faster and left.is_cpu and left.dtype == torch.float32:
         return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
     return left @ right
 
