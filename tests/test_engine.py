@@ -6,9 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from bench.engine import Critic, Linear, Mlp, WganSettings, adam, critic_rounds, critic_terms
+from bench.engine import Critic, Linear, Mlp, WganSettings, adam, critic_rounds, critic_terms, products
 from bench.engine.adam import Adam
-from bench.engine.products import matmul
 from tests import tiny
 from tests.tiny import BF16, FAST, REFERENCE, TRAINED, fitted, flat
 
@@ -68,6 +67,13 @@ def test_a_custom_critic_falls_back_to_autograd(make):
     torch.testing.assert_close(fast, plain, rtol=1e-12, atol=1e-12)
 
 
+@pytest.fixture
+def onednn(monkeypatch):
+    monkeypatch.setattr(products, "_AVX512", True)
+    monkeypatch.setattr(products, "_ONEDNN_MIN_WORK", 0)
+
+
+@pytest.mark.usefixtures("onednn")
 @pytest.mark.parametrize(("compute", "tolerance"), [(FAST, 1e-4), (BF16, 0.1)], ids=["fp32", "bf16"])
 def test_gradients_hold_at_sizes_that_take_the_large_kernels(compute, tolerance):
     critic, widths = Critic([1030, 85], 530), [1030, 85]
@@ -76,13 +82,15 @@ def test_gradients_hold_at_sizes_that_take_the_large_kernels(compute, tolerance)
         assert (found - expected).norm() <= tolerance * expected.norm() + 1e-6
 
 
+@pytest.mark.usefixtures("onednn")
 def test_large_products_take_any_memory_layout():
     left, right = torch.randn(130, 140), torch.randn(140, 150)
     lefts = [left, left.T.contiguous().T, torch.randn(140, 200).T[10:140], left[:1].expand(130, -1)]
     rights = [right, right.T.contiguous().T, torch.randn(140, 200)[:, 7:157], right[:1].expand(140, -1)]
     for first in lefts:
         for second in rights:
-            torch.testing.assert_close(matmul(first, second), first @ second, rtol=1e-4, atol=1e-4)
+            torch.testing.assert_close(products.matmul(first, second), first @ second, rtol=1e-4, atol=1e-4)
+    assert [products._onednn_is_faster(left, second) for second in rights] == [True, True, False, False]
 
 
 @pytest.mark.parametrize("amsgrad", [False, True])

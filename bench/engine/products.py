@@ -22,12 +22,18 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right` for matrices, outside autograd, by the fastest kernel."""
     if left.dtype == torch.bfloat16 and left.is_cpu and not _CPU_BF16:
         return matmul(left.float(), right.float()).bfloat16()  # as the hardware rounds, without the emulator
-    large = left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
-    # oneDNN is up to twice as fast as MKL, except on one thread with AVX2 alone.
-    faster = large and (_AVX512 or torch.get_num_threads() > 1)
-    if _ONEDNN and faster and left.is_cpu and left.dtype == torch.float32:
+    if _ONEDNN and left.is_cpu and left.dtype == torch.float32 and _onednn_is_faster(left, right):
         return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
     return left @ right
+
+
+def _onednn_is_faster(left: Tensor, right: Tensor) -> bool:
+    """Than MKL, by up to two times. But not on one AVX2 thread, and a strided `right` is 600 times slower."""
+    return (
+        left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
+        and (_AVX512 or torch.get_num_threads() > 1)
+        and (right.is_contiguous() or right.T.is_contiguous())
+    )
 
 
 class FastWeight:
