@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from bench.cli import reporting
 from bench.errors import InputError
-from bench.report.cells import Cell, Entry, Key, Task
+from bench.report.cells import Cell, Data, Entry, Key
 from bench.report.outcome import Comparison, Outcome
 from bench.report.tolerance import FLOOR, Spreads
 from tests.test_report_fixtures import OFFICIAL, Folder
@@ -143,11 +143,11 @@ def test_published_covers_the_studies(fresh, score, status):
 
 def simulate(random, seeds, shift):
     """Whether a check of 99 scores passes. Deviations are 0.5 to 1.5; the shift hits a middling method."""
-    task, cells, comparisons = Task("d", "f", "att", "proposed", 0), [], []
+    data, cells, comparisons = Data("d", "f", "att", "proposed", 0), [], []
     deviations, names = np.linspace(0.5, 1.5, 11), [f"score{index}" for index in range(9)]
     for index, deviation in enumerate(deviations):
         scores = {("val", "native", name): dict(enumerate(random.normal(50, deviation, 5))) for name in names}
-        cells.append(Cell(Key(task, "quick", Entry(str(index), "default")), scores=scores))
+        cells.append(Cell(Key(data, "quick", Entry(str(index), "default")), scores=scores))
     spreads = Spreads(cells)
     for index, cell in enumerate(cells):
         for name in names:

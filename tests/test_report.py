@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bench.errors import InputError
+from bench.naming import STATISTICS
 from bench.report.folder import write_report
-from bench.report.results import STATISTICS
 from tests.test_report_fixtures import DATA, OFFICIAL, Folder, rows, section
 
 

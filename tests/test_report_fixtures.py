@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from bench.naming import NAMES
 from bench.report import build, markdown
 from bench.report.boards import boards_of
 from bench.report.plans import Plans
 from bench.report.plots import Chart
-from bench.report.results import NAMES
 
 DATA = {"dataset": "FLO", "features": "res50", "embedding": "att", "split": "proposed"}
 OFFICIAL = {"dataset": "CUB", "features": "res101"}

@@ -1,22 +1,18 @@
-"""What `bench run` prints: the plan, progress and the summary."""
+"""What `bench run` prints: the plan, then each run as it ends."""
 
-import csv
-import statistics
-from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from tabulate import tabulate
 
-from bench.runner.export import CELL, refresh
+from bench.cli.summary import summary
+from bench.naming import seeds
+from bench.runner.export import refresh
 from bench.runner.grid import Grid
 from bench.runner.plan import Cell
 from bench.runner.pool import Workers
-from bench.studies import MAIN, Study
+from bench.studies import Study
 
-_METRICS = ("T1", "U", "S", "H", "AUSUC")
 _DAY = 86_400
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -45,7 +41,7 @@ def run_grid(grid: Grid, studies: list[Study], workers: Workers, dry_run: bool) 
         console.print("Stopped. Finished runs are kept, and the same command carries on.")
         raise
     refresh(grid.store.folder)
-    _show_summary(grid)
+    console.print(summary(grid))
     return succeeded
 
 
@@ -56,17 +52,18 @@ def _show_plan(grid: Grid, workers: Workers, to_do: int) -> None:
     where = f"on {workers.place} in {workers.precision}"
     console.print(f"Plan: {total} runs ({total - to_do} finished, {to_do} to do) {where}")
     console.print(f"  studies: {', '.join(dict.fromkeys(row['study'] for row in grid.plan.studies))}")
-    seeds = f" and {len(grid.seeds)} seed{'s' * (len(grid.seeds) > 1)}" * bool(grid.seeds)
+    finals = f" and {seeds(len(grid.seeds))}" if grid.seeds else ""
     methods = ", ".join(dict.fromkeys(cell.method.name for cell in cells))
-    console.print(f"  methods: {methods}; each with one tuning run{seeds}")
+    console.print(f"  methods: {methods}; each with one tuning run{finals}")
     line = "  {dataset}: {features} features, {embedding} embedding, {split} split, {budget} budget"
     for text in dict.fromkeys(line.format(**cell.key) for cell in cells):
         console.print(text)
 
 
 def _execute(grid: Grid, workers: Workers, remaining: dict[Cell, int], costs: dict[Cell, float]) -> bool:
-    total, done, failures, expected, spent = sum(remaining.values()), 0, 0, 0.0, 0.0
+    total, done, failures = sum(remaining.values()), 0, 0
     ahead = sum(cost * remaining[cell] for cell, cost in costs.items())
+    expected = spent = ahead / 10  # a head start for the estimate, or one short run would set the pace
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
@@ -86,30 +83,6 @@ def _execute(grid: Grid, workers: Workers, remaining: dict[Cell, int], costs: di
     if failures:
         console.print(f"{failures} of the runs did not finish. The same command retries only those.")
     return not failures
-
-
-def _show_summary(grid: Grid) -> None:
-    """The main study's cells or, without it, all."""
-    lines = [line for row in grid.plan.studies if row["study"] == MAIN for line in row["lines"]]
-    shown = {tuple(str(key[name]) for name in CELL) for key in lines or (cell.key for cell in grid.shares)}
-    values: dict[tuple[str, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    seeds = set(map(str, grid.seeds))
-    with (grid.store.folder / ("metrics.csv" if seeds else "validation.csv")).open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            chosen = row["selection"] == "val" and row["seed"] in seeds if seeds else row["chosen"] == "True"
-            if chosen and row["classifier"] == "calibrated" and (key := tuple(map(row.get, CELL))) in shown:
-                values[key][row["metric"]].append(float(row["value"]))
-    table: list[list[Any]] = []
-    for (method, variant, dataset, *_, split, _, shots), scores in values.items():
-        data = dataset + f", {split} split" * (split != "proposed") + f", {shots}-shot" * (shots != "0")
-        means = [statistics.mean(scores[metric]) if scores[metric] else None for metric in _METRICS]
-        table.append([data, method + f" ({variant})" * (variant != "default"), *means, len(scores["T1"])])
-    table.sort(key=lambda row: (row[0], -(row[5] or row[2] or 0)))
-    title = "Mean test scores, selected on validation" if seeds else "Validation scores"
-    console.print(f"\n{title}, calibrated classifier:")
-    console.print(tabulate(table, ["dataset", "method", *_METRICS, "runs"], floatfmt=".1f", missingval="-"))
-    advice = " `bench report` adds intervals and figures." * bool(seeds)
-    console.print(f"\nResults are in {grid.store.folder}.{advice}")
 
 
 def _duration(seconds: float) -> str:

@@ -59,7 +59,7 @@ def training(board: Board, curves: Curves) -> Iterator[Chart]:
         losses = {name: own for name, own in _curves(cell, curves).items() if name.startswith(LOSS)}
         panels = [_loss(name, losses[name], label, styles[cell.entry]) for name in sorted(losses)]
         rules = "the whole main stage, before any selection"
-        caption = f"Losses of {label}. {board.task.caption(board.budget, rules, map(len, losses.values()))}"
+        caption = f"Losses of {label}. {board.data.caption(board.budget, rules, map(len, losses.values()))}"
         if panels:
             plot = Bands(panels, len(panels) if len(panels) <= 4 else 3)
             yield Chart(f"training {label} {board.name}", f"Losses of {label}", caption, board.title, plot)

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bench.naming import method_label, seeds, split_details
 from bench.report.results import Results
-from bench.report.statistics import Estimate, describe_seeds, seeds
+from bench.report.statistics import Estimate, describe_seeds
 
 
-class Task(NamedTuple):
+class Data(NamedTuple):
     """The data that a run trains and is scored on."""
 
     dataset: str
@@ -23,8 +24,7 @@ class Task(NamedTuple):
         """The dataset with its features, and whatever else is not the default."""
         details = [self.features]
         details += [self.embedding] if self.embedding != "att" else []
-        details += [f"{self.split} split"] if self.split != "proposed" else []
-        details += [f"{self.shots}-shot"] if self.shots else []
+        details += split_details(self.split, self.shots)
         return f"{self.dataset} ({', '.join(details)})"
 
     def title(self, budget: str) -> str:
@@ -48,22 +48,22 @@ class Entry(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.method if self.variant == "default" else f"{self.method} ({self.variant})"
+        return method_label(*self)
 
 
 class Key(NamedTuple):
-    task: Task
+    data: Data
     budget: str
     entry: Entry
 
     @classmethod
     def of(cls, line: Any, shots: float) -> "Key":
-        task = Task(line.dataset, line.features, line.embedding, line.split, int(shots))
-        return cls(task, line.budget, Entry(line.method, line.variant))
+        data = Data(line.dataset, line.features, line.embedding, line.split, int(shots))
+        return cls(data, line.budget, Entry(line.method, line.variant))
 
     @property
     def title(self) -> str:
-        return self.task.title(self.budget)
+        return self.data.title(self.budget)
 
 
 class Failure(NamedTuple):

@@ -23,12 +23,12 @@ class Scope(NamedTuple):
     def cells(self, plans: Plans) -> list[Cell]:
         cells = list(plans.cells.values())
         methods = {choose("method", name, {c.entry.method for c in cells}) for name in self.methods}
-        datasets = {choose("dataset", name, {c.key.task.dataset for c in cells}) for name in self.datasets}
+        datasets = {choose("dataset", name, {c.key.data.dataset for c in cells}) for name in self.datasets}
         if self.studies:
             keys = {cell.key for study in self.study_names(plans) for cell in plans.cells_of(study)}
             cells = [cell for cell in cells if cell.key in keys]
         cells = [cell for cell in cells if not methods or cell.entry.method in methods]
-        return [cell for cell in cells if not datasets or cell.key.task.dataset in datasets]
+        return [cell for cell in cells if not datasets or cell.key.data.dataset in datasets]
 
     def study_names(self, plans: Plans) -> set[str]:
         known = {MAIN, *plans.lines}
@@ -73,7 +73,7 @@ def against_published(results: Path, scope: Scope) -> Outcome:
     for cell, label, scores in _published_rows(plans, scope.study_names(plans)):
         # The paper's budget is the one to judge, where it was run.
         outdone = cell.key.budget != "paper" and cell.key._replace(budget="paper") in wanted
-        dataset = printed.dataset_of(scores, cell.key.task)
+        dataset = printed.dataset_of(scores, cell.key.data)
         numbers = {key[2]: number for key, number in scores.numbers.items() if key[:2] == (label, dataset)}
         if cell.key not in wanted or outdone or not numbers:
             continue

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bench.report.results import DATASET, STATISTICS
+from bench.naming import DATASET, STATISTICS
 from bench.report.table import MISSING, Block, Column, Row, Table, Text
 from bench.studies import published
 

@@ -2,6 +2,7 @@
 
 import math
 
+from bench.naming import METRICS
 from bench.report.boards import Board
 from bench.report.cells import Cell
 from bench.report.statistics import Estimate, differ
@@ -19,7 +20,7 @@ MARKS = {
 
 def leaderboard(board: Board, name: str) -> Table:
     objective, cells = board.objective, board.ranked()
-    metrics = ["T1", "U", "S", "H", "AUSUC"] if objective == "H" else ["T1"]
+    metrics = METRICS if objective == "H" else ("T1",)
     scores = [cell.estimate(objective) for cell in cells]
     marks = [_mark(score, scores[0]) for score in scores]
     remarks = ["; ".join(filter(None, [cell.trouble, _collapse(cell)])) for cell in cells]

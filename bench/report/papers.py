@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bench.report import printed
 from bench.report.boards import Board
-from bench.report.cells import Cell, Entry, Task
+from bench.report.cells import Cell, Data, Entry
 from bench.report.statistics import describe_seeds
 from bench.report.table import MISSING, Block, Column, Row, Table
 from bench.studies import published
@@ -18,15 +18,15 @@ Columns = list[tuple[str, str]]
 def on_other_data(scores: Scores, boards: list[Board]) -> Table | None:
     """Our runs on data that the paper did not use. No published number shares a table with them."""
     official = _official(scores, boards)
-    others = [board for board in boards if board.objective == "H" and board.task not in official]
+    others = [board for board in boards if board.objective == "H" and board.data not in official]
     if not others:
         return None
-    names = {board.task: board.task.label for board in others}
+    names = {board.data: board.data.label for board in others}
     columns = [(name, "T1") for name in names.values() if any(metric == "T1" for _, metric in scores.columns)]
     columns += [(name, metric) for name in names.values() for metric in "USH"]
     caption = (
         f"Measured, in the layout of {scores.title}. This is other data, so not comparable with its numbers. "
-        f"{'. '.join(task.description for task in names)}. All: {_conditions(others)}."
+        f"{'. '.join(data.description for data in names)}. All: {_conditions(others)}."
     )
     blocks = [_measured(budget, rows, columns) for budget, rows in _by_budget(others, names)]
     return Table(f"{scores.name} measured", caption, _header(columns), blocks)
@@ -35,7 +35,7 @@ def on_other_data(scores: Scores, boards: list[Board]) -> Table | None:
 def on_paper_data(scores: Scores, boards: list[Board]) -> Table:
     """The published rows, below any runs of ours on the same data and above the differences."""
     names = _official(scores, boards)
-    ours = [board for board in boards if board.task in names]
+    ours = [board for board in boards if board.data in names]
     budgets = list(_by_budget(ours, names))
     differences = [block for budget, rows in budgets if (block := _differences(budget, rows, scores)).rows]
     caption = [
@@ -55,10 +55,10 @@ def published_label(entry: Entry) -> str:
     return published.label(entry.method) if entry.variant == "default" else ""
 
 
-def _official(scores: Scores, boards: list[Board]) -> dict[Task, str]:
+def _official(scores: Scores, boards: list[Board]) -> dict[Data, str]:
     # Of folders whose names differ only in case, one takes the column: they need not hold the same data.
-    tasks = {name: b.task for b in reversed(boards) if (name := printed.dataset_of(scores, b.task))}
-    return {task: name for name, task in tasks.items()}
+    owners = {name: b.data for b in reversed(boards) if (name := printed.dataset_of(scores, b.data))}
+    return {data: name for name, data in owners.items()}
 
 
 def _conditions(boards: list[Board]) -> str:
@@ -73,12 +73,12 @@ def _header(columns: Columns) -> list[Column]:
 
 
 def _by_budget(
-    boards: list[Board], names: dict[Task, str]
+    boards: list[Board], names: dict[Data, str]
 ) -> Iterator[tuple[str, dict[Entry, dict[str, Cell]]]]:
     for budget in sorted({board.budget for board in boards}):
         rows: dict[Entry, dict[str, Cell]] = {}
         for cell in (cell for board in boards if board.budget == budget for cell in board.cells):
-            rows.setdefault(cell.entry, {})[names[cell.key.task]] = cell
+            rows.setdefault(cell.entry, {})[names[cell.key.data]] = cell
         yield budget, dict(sorted(rows.items()))
 
 

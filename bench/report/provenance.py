@@ -24,14 +24,14 @@ SELECTION = "Every choice here is made on validation classes. Most published cod
 
 
 def departures(keys: Iterable[Key]) -> list[str]:
-    runs = sorted({(key.task._replace(shots=0), key.budget) for key in keys})
+    runs = sorted({(key.data._replace(shots=0), key.budget) for key in keys})
     lines = []
-    for task, _ in runs:
-        known = [DATASETS.get(task.dataset.casefold()), FEATURES.get(task.features)]
-        official = any(printed.dataset_of(scores, task) for scores in published.scores().values())
+    for data, _ in runs:
+        known = [DATASETS.get(data.dataset.casefold()), FEATURES.get(data.features)]
+        official = any(printed.dataset_of(scores, data) for scores in published.scores().values())
         lines += [line for line in known if line]
         if not official and not any(known):
-            lines.append(f"Neither paper has numbers for {task.label}.")
-    lines += [FLO] if any(task.dataset.casefold() == "flo" for task, _ in runs) else []
+            lines.append(f"Neither paper has numbers for {data.label}.")
+    lines += [FLO] if any(data.dataset.casefold() == "flo" for data, _ in runs) else []
     lines += [QUICK] if any(budget == "quick" for _, budget in runs) else []
     return [*dict.fromkeys(lines), SELECTION]

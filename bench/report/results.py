@@ -7,22 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from bench.errors import InputError
+from bench.naming import CELL, DATASET, NAMES, STATISTICS
 from bench.report.csvfile import CsvFile
 
-DATASET = ["dataset", "features", "embedding", "split"]
-NAMES = ["method", "variant", *DATASET, "budget"]
-"""With `shots`, these identify a cell."""
-STATISTICS = {
-    "feature_width": "Feature width",
-    "embedding_width": "Embedding width",
-    "seen_classes": "Seen classes",
-    "unseen_classes": "Unseen classes",
-    "validation_classes": "Validation classes",
-    "rows": "Rows",
-    "train_rows": "Training rows",
-    "test_seen_rows": "Seen test rows",
-    "test_unseen_rows": "Unseen test rows",
-}
 STATUSES = ("ok", "failed", "diverged")
 
 
@@ -60,7 +47,7 @@ class Results:
         )
         file.require(metrics, selection=("val", "last", "oracle"), classifier=("native", "calibrated"))
         metrics = self._of_finished_runs(file, metrics)
-        repeated = metrics.duplicated([*NAMES, "shots", "seed", *score])
+        repeated = metrics.duplicated([*CELL, "seed", *score])
         file.refuse(metrics, repeated, "run_id", "repeats a score of the same cell and seed")
         if metrics.empty and (self.runs.status == "ok").all():
             raise InputError(

@@ -7,6 +7,8 @@ from statistics import fmean
 
 from scipy.special import stdtrit
 
+from bench.naming import seeds
+
 ALPHA = 0.05
 
 
@@ -62,7 +64,3 @@ def describe_seeds(counts: Iterable[int]) -> str:
         return "1 seed, so no interval"
     span = seeds(known[0]) if len(known) == 1 else f"{known[0]} to {known[-1]} seeds"
     return f"mean ± 95% t-interval over {span}" + (" (no interval for 1 seed)" if known[0] == 1 else "")
-
-
-def seeds(count: int) -> str:
-    return "1 seed" if count == 1 else f"{count} seeds"

@@ -23,7 +23,7 @@ def beside(trial: Trial) -> str | None:
         return scores.datasets[0]
     # A year after the name makes it another release, as with CUB2010.
     namesakes = (
-        name for name in scores.datasets if re.fullmatch(rf"(?i){name}(\d{{4}})?", trial.task.dataset)
+        name for name in scores.datasets if re.fullmatch(rf"(?i){name}(\d{{4}})?", trial.data.dataset)
     )
     return next(namesakes, None)
 
@@ -70,7 +70,7 @@ class _Paper:
     def __init__(self, trial: Trial, dataset: str) -> None:
         self.scores: Scores = published.scores()[trial.study.published]
         self.dataset, self.metrics = dataset, trial.metrics
-        self.same_data = printed.dataset_of(self.scores, trial.task) == dataset
+        self.same_data = printed.dataset_of(self.scores, trial.data) == dataset
         groups = [f"Published, {dataset}", *(["Difference"] if self.same_data else [])]
         self.columns = [Column(metric, group) for group in groups for metric in self.metrics]
         relation = (

@@ -41,7 +41,7 @@ def _table(boards: list[Board]) -> Table:
         [entry.label, *(_score(own, entry, metric) for own in cells for metric in metrics)]
         for entry in sorted(ranks, key=lambda entry: (fmean(ranks[entry]), entry))
     ]
-    groups = [board.title if len(budgets) > 1 else board.task.label for board in boards]
+    groups = [board.title if len(budgets) > 1 else board.data.label for board in boards]
     columns = [Column("Method", numeric=False), *(Column(m, group) for group in groups for m in metrics)]
     seeds = describe_seeds(cell.seeds for board in boards for cell in board.cells)
     caption = (

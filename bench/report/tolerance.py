@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from bench.report.cells import Cell, Task
+from bench.report.cells import Cell, Data
 from bench.report.statistics import Estimate, critical
 
 FALSE_ALARMS = 0.01
@@ -45,14 +45,14 @@ class Spreads:
             for (selection, classifier, metric), values in cell.scores.items():
                 # A method that never varies says nothing of those that do.
                 if selection == "val" and (spread := Spread.of(values.values())).variance:
-                    groups[cell.key.task, cell.key.budget, classifier, metric].append(spread)
-        self._pooled: dict[tuple[Task, str, str, str], Spread] = {
+                    groups[cell.key.data, cell.key.budget, classifier, metric].append(spread)
+        self._pooled: dict[tuple[Data, str, str, str], Spread] = {
             key: _typical(spreads) for key, spreads in groups.items()
         }
 
     def of(self, cell: Cell, classifier: str, metric: str) -> Spread:
         own = Spread.of(cell.by_seed(metric, classifier).values())
-        pooled = self._pooled.get((cell.key.task, cell.key.budget, classifier, metric), Spread())
+        pooled = self._pooled.get((cell.key.data, cell.key.budget, classifier, metric), Spread())
         if own.freedom > 1 and not own.variance:
             return own
         lent = min(POOLED_FREEDOM, max(0, pooled.freedom - own.freedom))

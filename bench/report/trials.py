@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bench.report.cells import Cell, Task
+from bench.naming import ACCURACIES, seeds
+from bench.report.cells import Cell, Data
 from bench.report.plans import Planned, Plans
-from bench.report.statistics import Estimate, seeds
-from bench.studies import METRICS, Study
+from bench.report.statistics import Estimate
+from bench.studies import Study
 
 SYNTHETIC = "synthetic"
 PROBED = (SYNTHETIC, "diagnostics", "tsne")
@@ -73,17 +74,17 @@ class Arm:
 @dataclass(frozen=True)
 class Trial:
     study: Study
-    task: Task
+    data: Data
     budget: str
     arms: list[Arm]
 
     @property
     def title(self) -> str:
-        return self.task.title(self.budget)
+        return self.data.title(self.budget)
 
     @property
     def name(self) -> str:
-        return f"{self.study.name} {self.task.label} {self.budget}"
+        return f"{self.study.name} {self.data.label} {self.budget}"
 
     @property
     def samples(self) -> list[Sample]:
@@ -111,14 +112,14 @@ class Trial:
     @property
     def caption(self) -> str:
         rules = RULES.get(self.study.output, f"val selection, {self.study.classifier} classifier")
-        return self.task.caption(self.budget, rules, (sample.seeds for sample in self.samples))
+        return self.data.caption(self.budget, rules, (sample.seeds for sample in self.samples))
 
 
 def trials_of(study: Study, plans: Plans) -> list[Trial]:
     groups = defaultdict(list)
     for line in plans.lines.get(study.name, []):
-        task, budget, _ = line.cell.key
-        groups[task._replace(shots=0) if study.shots else task, budget].append(line)
+        data, budget, _ = line.cell.key
+        groups[data._replace(shots=0) if study.shots else data, budget].append(line)
     probes = _probes(plans.results.probes, study) if groups and study.output in PROBED else {}
     return [Trial(study, *group, _arms(study, groups[group], probes)) for group in sorted(groups)]
 
@@ -152,7 +153,7 @@ def _told_apart(lines: list[Planned]) -> Iterator[Planned]:
 
 def _scored(cell: Cell, classifier: str) -> Sample:
     values = {
-        metric: list(scores.values()) for metric in METRICS if (scores := cell.by_seed(metric, classifier))
+        metric: list(scores.values()) for metric in ACCURACIES if (scores := cell.by_seed(metric, classifier))
     }
     return Sample(values, cell.absence or "missing", cell.trouble, cell.runs)
 

@@ -34,9 +34,9 @@ def parts(trial: Trial, points: pd.DataFrame) -> Iterator[Part]:
     classes = sorted({(g == "seen", name) for *_, own in found for g, name in _classes(own)})
     maps = [_map(arm, own, classes) for arm, _, own in found]
     seeds = " and ".join(map(str, sorted({seed for _, seed, _ in found})))
-    data = f"{trial.task.description}, {trial.budget} budget, val selection; one run, of seed {seeds}."
+    source = f"{trial.data.description}, {trial.budget} budget, val selection; one run, of seed {seeds}."
     caption = (
-        f"{data} A number marks the median of a class's real points, and a line leads to that of its "
+        f"{source} A number marks the median of a class's real points, and a line leads to that of its "
         "synthetic ones. Distances between t-SNE clusters mean little."
     )
     yield Chart(trial.name, trial.study.title, caption, trial.title, Maps(maps))
@@ -46,7 +46,7 @@ def parts(trial: Trial, points: pd.DataFrame) -> Iterator[Part]:
                 f"{each.label}, class by class",
                 f"The map of {each.label}, once for each unseen class.",
             )
-            yield Chart(f"{trial.name} {each.label}", title, f"{caption} {data}", trial.title, Atlas(each))
+            yield Chart(f"{trial.name} {each.label}", title, f"{caption} {source}", trial.title, Atlas(each))
 
 
 def _classes(points: pd.DataFrame) -> set[tuple[str, str]]:

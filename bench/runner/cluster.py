@@ -80,11 +80,9 @@ class Cluster:
     def _submit(self, work: Work, run: Run, address: str, threads: int, keeps_models: bool) -> Any:
         """The run's future, or None if the worker went before it had the data."""
         try:
-            dataset = replace(run.cell.dataset, feature_file=self._send(run.cell, address))
+            cell = run.cell.relocated(self._send(run.cell, address))
         except (OSError, KeyError):
             return None
-        cell = replace(run.cell, dataset=dataset)
-        vars(cell).update(code=run.cell.code)
         job = Job.of(work, replace(run, cell=cell))
         settings = self.device, self.precision, threads_for(run.cell, threads), keeps_models
         return self.client.submit(_call, job, *settings, workers=[address], pure=False)

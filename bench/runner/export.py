@@ -8,24 +8,21 @@ from typing import Any
 from filelock import FileLock
 
 from bench.files import atomic_file, write_text
+from bench.naming import CELL, DATASET, NAMES, STATISTICS
 from bench.protocol.selection import Score, best, select
 from bench.runner.store import CellResults, Record, Store, probe_id
 from bench.studies import MAIN
 
 Row = dict[str, Any]
-_DATASET = ["dataset", "features", "embedding", "split"]
-_NAME = ["method", "variant", *_DATASET, "budget"]
-CELL = [*_NAME, "shots"]
-_RUN = ["run_id", *_NAME, "seed", "shots"]
+_RUN = ["run_id", *NAMES, "seed", "shots"]
 _NUMBER = ["checkpoint", "classifier", "synthetic", "metric", "value"]
 _COSTS = ["steps", "train_seconds", "total_seconds", "peak_memory_mb"]
 _MAKER = ["device", "precision", "torch_version", "hardware", "threads"]
-_SIZES = ["rows", "feature_width", "embedding_width", "seen_classes", "unseen_classes", "validation_classes"]
 _COLUMNS = {
     "metrics": [*_RUN, "selection", *_NUMBER],
     "validation": [*_RUN, "chosen", "bias", *_NUMBER],
     "runs": [*_RUN, "stage", "status", *_COSTS, *_MAKER, "error"],
-    "datasets": [*_DATASET, *_SIZES, "train_rows", "test_seen_rows", "test_unseen_rows"],
+    "datasets": [*DATASET, *STATISTICS],
     "curves": ["run_id", "curve", "x", "y"],
     "studies": ["study", "row", "setting", "x", "changes", *CELL, "note"],
     "probes": ["study", "run_id", "status", "synthetic", "metric", "value", "error"],
@@ -65,7 +62,7 @@ def _tables(store: Store) -> dict[str, Iterable[Row]]:
     cells = store.current()
     lines = [claim | line for claim in store.study_rows() for line in claim["lines"]]
     whole = [cell for cell in cells if not cell.key["shots"]]
-    datasets = {tuple(cell.key[name] for name in _DATASET): cell.key | cell.statistics for cell in whole}
+    datasets = {tuple(cell.key[name] for name in DATASET): cell.key | cell.statistics for cell in whole}
     side = {_subject(line) for line in lines} - {_subject(line) for line in lines if line["study"] == MAIN}
     probes, points = _probe_rows(store, cells, lines)
     return {

@@ -1,7 +1,7 @@
 """Cells of a method on a dataset, their runs, and what identifies them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from bench.engine.device import Compute
 from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
+from bench.naming import method_label, split_details
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import PROTOCOL_VERSION, Score
 from bench.runner.store import FORMAT_VERSION, Record, probe_id
@@ -55,6 +56,12 @@ class Cell:
     def code(self) -> str:
         """As the command first read it. It travels with the cell, so a worker can tell if its own differs."""
         return code_of(self.method)
+
+    def relocated(self, feature_file: Path) -> Self:
+        """The same cell and `code`, with its features at another machine's path."""
+        cell = replace(self, dataset=replace(self.dataset, feature_file=feature_file))
+        vars(cell).update(code=self.code)
+        return cell
 
     @cached_property
     def key(self) -> dict[str, Any]:
@@ -132,9 +139,7 @@ class Run:
 
     def __str__(self) -> str:
         key = self.cell.key
-        name = key["method"] + f" ({key['variant']})" * (key["variant"] != "default")
-        parts = [f"{name} on {key['dataset']}"]
-        parts += [f"{key['split']} split"] * (key["split"] != "proposed")
-        parts += [f"{key['shots']}-shot"] * (key["shots"] > 0)
+        parts = [f"{method_label(key['method'], key['variant'])} on {key['dataset']}"]
+        parts += split_details(key["split"], key["shots"])
         parts += [f"seed {self.seed}" if self.tuned else "tuning"]
         return ", ".join(parts + ([self.probe["kind"]] if self.probe else []))

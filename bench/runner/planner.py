@@ -11,6 +11,7 @@ from bench.data.dataset import Dataset
 from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
+from bench.naming import DATASET
 from bench.runner.plan import Cell
 from bench.runner.store import Record
 from bench.settings import spell
@@ -138,9 +139,7 @@ class Planner:
                 "study": study.name,
                 "row": row.label,
                 "changes": ",".join(f"{key}={text.strip().lower()}" for key, text in sorted(changes.items())),
-                "data": [
-                    cell.key[column] for column in ("dataset", "features", "embedding", "split", "budget")
-                ],
+                "data": [cell.key[column] for column in (*DATASET, "budget")],
                 "design": study.design(row.label),
                 "probe": probe,
                 "lines": lines,

@@ -14,6 +14,7 @@ from bench import studies
 from bench.errors import InputError
 from bench.files import write_text
 from bench.identity import digest
+from bench.naming import DATASET
 
 FORMAT_VERSION = 1
 _RESERVE_BYTES = 2 << 20
@@ -148,7 +149,7 @@ class Store:
         """Less those that would share a table with a later version of their data, or of their method."""
 
         def groups(claim: Record) -> dict[str, object]:
-            data = [claim["cell"][name] for name in ("dataset", "features", "embedding", "split")]
+            data = [claim["cell"][name] for name in DATASET]
             method = [claim["cell"][name] for name in ("method", "budget")]
             return {str([*data, claim["cell"]["shots"]]): claim["data"], str(data + method): claim["method"]}
 

@@ -11,10 +11,10 @@ from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 from bench.errors import InputError, choose
+from bench.naming import ACCURACIES
 from bench.studies import published
 
 MAIN = "main"
-METRICS = ("T1", "U", "S", "H")
 OUTPUTS = {
     "leaderboard": None,
     "comparison": "rows",
@@ -60,7 +60,7 @@ class Study:
     """A leaderboard with none has every method."""
     claims: list[Claim] = field(default_factory=list)
     about: str = ""
-    metrics: list[str] = field(default_factory=lambda: list(METRICS))
+    metrics: list[str] = field(default_factory=lambda: list(ACCURACIES))
     classifier: str = "native"
     published: str = ""
     """The name of a file of published numbers."""
@@ -151,8 +151,8 @@ def parse(name: str, source: str) -> Study:
         if label not in labels:
             raise InputError(f"a claim names the row {label!r}. The rows are: {', '.join(labels)}.")
     for metric in (*study.metrics, *(claim.metric for claim in study.claims)):
-        if metric not in METRICS:
-            raise InputError(f"a metric must be one of {', '.join(METRICS)}, not {metric!r}.")
+        if metric not in ACCURACIES:
+            raise InputError(f"a metric must be one of {', '.join(ACCURACIES)}, not {metric!r}.")
     return study
 
 

@@ -1,0 +1,32 @@
+"""The columns and words that name a cell and its scores, in result files, messages and reports."""
+
+DATASET = ["dataset", "features", "embedding", "split"]
+NAMES = ["method", "variant", *DATASET, "budget"]
+CELL = [*NAMES, "shots"]
+ACCURACIES = ("T1", "U", "S", "H")
+METRICS = (*ACCURACIES, "AUSUC")
+STATISTICS = {
+    "rows": "Rows",
+    "feature_width": "Feature width",
+    "embedding_width": "Embedding width",
+    "seen_classes": "Seen classes",
+    "unseen_classes": "Unseen classes",
+    "validation_classes": "Validation classes",
+    "train_rows": "Training rows",
+    "test_seen_rows": "Seen test rows",
+    "test_unseen_rows": "Unseen test rows",
+}
+"""A dataset's sizes, and their headings."""
+
+
+def method_label(method: str, variant: str) -> str:
+    return method if variant == "default" else f"{method} ({variant})"
+
+
+def split_details(split: str, shots: int) -> list[str]:
+    """Nothing for the proposed split without shots."""
+    return [f"{split} split"] * (split != "proposed") + [f"{shots}-shot"] * (shots > 0)
+
+
+def seeds(count: int) -> str:
+    return "1 seed" if count == 1 else f"{count} seeds"
