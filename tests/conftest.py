@@ -106,9 +106,3 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
-
-
-def example(page, language, index=0):
-    """A code block of the manual."""
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return text.split(f"```{language}\n")[index + 1].split("```")[0]

@@ -10,7 +10,7 @@ from bench.errors import InputError
 from bench.report.cells import Cell, Data, Entry, Key
 from bench.report.outcome import Comparison, Outcome
 from bench.report.tolerance import FLOOR, Spreads
-from tests.test_report_fixtures import OFFICIAL, Folder
+from tests.made_up import OFFICIAL, Folder
 
 SCORES = np.array([49, 49.5, 50, 50.5, 51])
 METHODS = ("gdan", "cvae", "vaegan")

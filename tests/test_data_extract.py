@@ -12,7 +12,7 @@ from bench.data import images, matlab
 from bench.data.backbone import Backbone
 from bench.data.catalog import Catalog
 from bench.errors import InputError
-from tests.test_data_docs import bench, follow
+from tests.manual import follow, invoke
 
 transformers = pytest.importorskip("transformers")
 FINETUNE = "data extract images --finetune toy --data data"
@@ -78,7 +78,7 @@ def test_any_kind_of_image_is_read_and_other_files_are_named(resnet):
         draw(Path("images", name), mode=mode)
     for name in ("b/notes.txt", "b/._UPPER.JPG"):
         Path("images", name).touch()
-    output = bench(f"data extract images --backbone {resnet} --batch-size 3")
+    output = invoke(f"data extract images --backbone {resnet} --batch-size 3")
     assert "not images: b/notes.txt." in output
     with np.load("features.npz") as file:
         assert list(file["image_files"]) == sorted(kinds)
@@ -86,7 +86,7 @@ def test_any_kind_of_image_is_read_and_other_files_are_named(resnet):
         alone = Backbone(str(resnet)).features([Path("images/b/print.jpg")], 1)
         assert np.allclose(file["features"][-1:], alone, atol=1e-5)
     with pytest.raises(InputError, match="--overwrite"):
-        bench(f"data extract images --backbone {resnet}")
+        invoke(f"data extract images --backbone {resnet}")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_broken_images_are_all_named(resnet):
     Path("images/a/cut.jpg").write_bytes(Path("images/a/cut.jpg").read_bytes()[:-200])
     Path("images/a/empty.png").touch()
     with pytest.raises(InputError, match=r"cut\.jpg, images/a/empty\.png: cannot be read"):
-        bench(f"data extract images --backbone {resnet}")
+        invoke(f"data extract images --backbone {resnet}")
     assert not Path("features.npz").exists()
 
 
@@ -138,7 +138,7 @@ def test_pickled_weights_and_a_models_own_code_are_never_run(resnet):
 
 def test_fine_tuning_learns_from_the_training_rows_alone(toy, benchmark, resnet):
     def tuned(lr):
-        bench(f"{FINETUNE} --backbone {resnet} --epochs 1 --lr {lr} --overwrite")
+        invoke(f"{FINETUNE} --backbone {resnet} --epochs 1 --lr {lr} --overwrite")
         return np.array(Catalog(toy.root).load("Toy", "res101_finetuned").features)
 
     first, train = tuned(0.01), toy.split["trainval_loc"] - 1
@@ -155,7 +155,7 @@ def test_each_split_has_its_own_fine_tuned_features(toy, benchmark, resnet):
     rows = np.arange(1, 241)
     split = {"att": toy.split["att"], "trainval_loc": rows[60:], "test_unseen_loc": rows[:60]}
     matlab.write(toy.root / "Toy/standard_split/att_splits.mat", split)
-    bench(f"{FINETUNE} --backbone {resnet} --epochs 1 --split standard")
+    invoke(f"{FINETUNE} --backbone {resnet} --epochs 1 --split standard")
     catalog = Catalog(toy.root)
     assert catalog.read("Toy", "res101_standard_finetuned", split="standard").tuned_rows == 180
     with pytest.raises(InputError, match="fine-tuned on 84 rows"):
@@ -173,10 +173,10 @@ def test_fine_tuning_needs_each_rows_image(toy, benchmark, resnet):
     command = f"{FINETUNE} --backbone {resnet}"
     Path(benchmark[3]).unlink()
     with pytest.raises(InputError, match=r"1 of the 240 images .* such as .*class1/3\.png"):
-        bench(command)
+        invoke(command)
     toy.write()
     with pytest.raises(InputError, match="no image_files"):
-        bench(command)
+        invoke(command)
 
 
 def test_listed_images_are_matched_only_where_there_is_no_doubt():

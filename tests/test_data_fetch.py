@@ -14,7 +14,7 @@ from bench.data import fetch, layout
 from bench.data.catalog import Catalog
 from bench.errors import InputError
 from tests.conftest import Toy
-from tests.test_data_docs import bench, follow
+from tests.manual import follow, invoke
 
 XLSA17 = ["APY", "AWA1", "AWA2", "CUB", "SUN"]
 
@@ -101,26 +101,26 @@ def test_the_inspect_example(real_data):
 
 
 def test_a_second_fetch_downloads_only_what_is_missing(server):
-    bench("data fetch --data here")
+    invoke("data fetch --data here")
     server.asked.clear()
-    assert bench("data fetch --data here").count("already in") == 3
+    assert invoke("data fetch --data here").count("already in") == 3
     shutil.rmtree("here/FLO")
-    bench("data fetch --data here")
+    invoke("data fetch --data here")
     assert server.asked == ["cvpr18xian"]
 
 
 def test_a_users_files_are_replaced_only_when_asked(members):
-    bench("data fetch xlsa17 --data here")
+    invoke("data fetch xlsa17 --data here")
     Path("here/APY/res101.mat").unlink()
     mine = [
         Path("here", name) for name in ("CUB/res101.mat", "APY/att_splits.mat", "CUB/res101_finetuned.mat")
     ]
     for path in mine:
         path.write_text("mine")
-    assert "put APY in here. Kept your AWA1" in bench("data fetch xlsa17 --data here")
+    assert "put APY in here. Kept your AWA1" in invoke("data fetch xlsa17 --data here")
     assert [path.read_bytes() == b"mine" for path in mine] == [True, True, True]
     assert Path("here/APY/res101.mat").exists()
-    bench("data fetch xlsa17 --data here --overwrite")
+    invoke("data fetch xlsa17 --data here --overwrite")
     assert [path.read_bytes() == b"mine" for path in mine] == [False, False, True]
 
 
@@ -128,7 +128,7 @@ def test_a_folder_of_archives_is_a_source(server):
     Path("zips").mkdir()
     for name, data in server.files.items():
         Path("zips", f"{name}.zip").write_bytes(data)
-    bench("data fetch --from zips --data here")
+    invoke("data fetch --from zips --data here")
     assert not Catalog(Path("here")).missing()
     assert not server.asked
 
@@ -158,7 +158,7 @@ def link(name):
 def test_a_bad_member_leaves_nothing_behind(server, members, tmp_path, name, data, message):
     server.files["xlsa17"] = zipped(members["xlsa17"] | {name: data})
     with pytest.raises(InputError, match=message):
-        bench("data fetch --data here")
+        invoke("data fetch --data here")
     assert list(tmp_path.rglob("*")) == [tmp_path / "here"]
 
 
@@ -181,7 +181,7 @@ def test_a_bad_member_leaves_nothing_behind(server, members, tmp_path, name, dat
 def test_a_bad_download_leaves_nothing_behind(server, change, message):
     change(server)
     with pytest.raises(InputError, match=message):
-        bench("data fetch --data here")
+        invoke("data fetch --data here")
     assert not list(Path("here").iterdir())
 
 
@@ -202,10 +202,10 @@ def test_unpacked_archives_are_found_from_any_level(server, monkeypatch, level):
     assert len(catalog.load("cub").test_seen_rows) > 0
     assert len(catalog.load("cub", split="standard").test_seen_rows) == 0
     if not is_one:
-        bench("data fetch --data .")
+        invoke("data fetch --data .")
         assert not server.asked
 
 
 def test_missing_benchmarks_are_named_once_with_the_fix():
-    output = bench("data inspect")
+    output = invoke("data inspect")
     assert output.count("`bench data fetch`") == output.count("CUB") == 1

@@ -7,7 +7,7 @@ import pytest
 from bench.data import matlab
 from bench.data.catalog import Catalog
 from bench.errors import InputError
-from tests.test_data_docs import bench
+from tests.manual import follow, invoke
 
 CLASSES = ["zebra", "Blue whale", "../tiger", "NA", "猫", "seal 🦭", "ox"]
 LABELS = np.tile(CLASSES, 5)
@@ -29,8 +29,14 @@ def write_labels(labels):
 
 
 def imported(options=f"{FILES} --unseen zebra,ox", name="Mine"):
-    bench(f"data import '{name}' {options} --data data")
+    invoke(f"data import '{name}' {options} --data data")
     return Catalog(Path("data")).load(name)
+
+
+def test_the_import_example_makes_a_dataset_that_a_method_learns():
+    follow("own-data.md", "Import features")
+    metrics = pd.read_csv("results/metrics.csv")
+    assert metrics.query("metric == 'T1' and selection == 'val'").value.min() > 75
 
 
 def test_each_row_meets_its_own_classs_embedding():
@@ -75,7 +81,7 @@ def test_a_fraction_is_a_seeded_draw():
 
 def test_a_class_without_rows_is_left_out_and_named():
     pd.concat([TABLE, TABLE[:1].set_axis(["dodo"])]).to_csv("a.csv")
-    assert "no row has them: dodo" in bench(f"data import Mine {FILES} --unseen ox --data data")
+    assert "no row has them: dodo" in invoke(f"data import Mine {FILES} --unseen ox --data data")
 
 
 @pytest.mark.parametrize(

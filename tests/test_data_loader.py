@@ -8,7 +8,7 @@ import scipy.io
 from bench.data import matlab, memory
 from bench.data.catalog import Catalog
 from bench.errors import InputError
-from tests.test_data_docs import bench
+from tests.manual import invoke
 
 NAMES = [f"class {number}" for number in range(12)]
 
@@ -130,7 +130,7 @@ def test_fine_tuned_features_are_not_the_default(toy):
     (toy.write() / "res101.mat").rename(toy.root / "Toy/vit.mat")
     add_features(toy, "vit_finetuned.mat")
     assert Catalog(toy.root).load("Toy").feature_name == "vit"
-    assert "does not record" in bench(f"data inspect toy --features vit_finetuned --data {toy.root}")
+    assert "does not record" in invoke(f"data inspect toy --features vit_finetuned --data {toy.root}")
     add_features(toy, "clip.mat")
     with pytest.raises(InputError, match="choose a feature file"):
         Catalog(toy.root).load("Toy")
@@ -148,7 +148,7 @@ def test_a_split_that_tests_what_the_backbone_was_tuned_on_is_refused(toy, row):
 def test_inspect_tells_the_split_versions_apart(toy):
     def facts():
         toy.write()
-        lines = bench(f"data inspect toy --data {toy.root}").strip().splitlines()[1:]
+        lines = invoke(f"data inspect toy --data {toy.root}").strip().splitlines()[1:]
         return dict(line.split(maxsplit=1) for line in lines)
 
     assert facts()["version"].startswith("v1")

@@ -3,7 +3,9 @@
 import io
 import json
 import shutil
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ import bench as zsl
 from bench import conformance
 from bench.runner.export import refresh
 from methods.cvae import Cvae
-from tests.conftest import example
+from tests.manual import example
 
 STORED = Path(__file__).parent / "stored"
 
@@ -39,6 +41,13 @@ def test_the_manuals_examples_run_and_agree_with_bench_run(bench, tmp_path, monk
     among_all, among_new = (list(pd.read_csv(io.StringIO(bench(*line)))["class"]) for line in predictions)
     assert np.mean(np.array(among_all) == names["model"].classify(glyphs.features[rows])) > 0.99
     assert np.mean(np.array(among_new) == glyphs.names_of(glyphs.labels[rows])) > 0.6
+
+
+def test_a_method_from_a_notebook_is_fitted_and_saved(toy, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
+    method, dataset = type("Mine", (Cvae,), {"name": "mine", "__module__": "notebook"}), toy.load()
+    conformance.fit_briefly(method, dataset).save(tmp_path / "model")
+    assert zsl.load(tmp_path / "model", plugins=[method]).classes == dataset.names_of(dataset.classes)
 
 
 class Centroids(Cvae):

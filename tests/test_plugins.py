@@ -8,7 +8,7 @@ import pytest
 
 from bench import registry
 from bench.errors import InputError
-from tests.conftest import example
+from tests.manual import example
 
 NAMED = 'from methods.eszsl import Eszsl\n\nclass Mine(Eszsl):\n    name = "{}"\n'
 MISSPELT = NAMED.format("bad") + '    presets = {"quick": {"default": {"epoch": 3}}}\n'

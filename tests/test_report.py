@@ -8,7 +8,7 @@ import pytest
 from bench.errors import InputError
 from bench.naming import STATISTICS
 from bench.report.folder import write_report
-from tests.test_report_fixtures import DATA, OFFICIAL, Folder, rows, section
+from tests.made_up import DATA, OFFICIAL, Folder, rows, section
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from bench.report import drawing, latex, markdown
 from bench.report.document import Prose
 from bench.report.folder import Files, differences, write_report
 from bench.report.table import Block, Column, Table, Text
-from tests.test_report_fixtures import AWKWARD, Folder, rows
+from tests.made_up import AWKWARD, Folder, rows
 
 FRONT = "# Project\n<!-- leaderboard -->\nold\n<!-- /leaderboard -->\nEnd.\n"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.errors import InputError
-from tests.test_report_fixtures import OFFICIAL, Folder, rows, section
+from tests.made_up import OFFICIAL, Folder, rows, section
 
 TABLE_6, TABLE_7 = "sa-gan-table-6", "sa-gan-table-7"
 OWN = 'title = "Mine"\nrows = [{ label = "A", method = "gdan" }]\n'

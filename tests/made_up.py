@@ -1,4 +1,4 @@
-"""Hand-made result CSVs for the tests of the report and of the checks."""
+"""Made-up result CSVs for the tests of the report and of the checks."""
 
 import csv
 from collections import defaultdict

@@ -4,7 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pandas as pd
 from typer.testing import CliRunner
 
 from bench import cli
@@ -12,7 +11,7 @@ from bench import cli
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def bench(command):
+def invoke(command):
     result = CliRunner().invoke(cli.app, shlex.split(command), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
@@ -33,14 +32,12 @@ def follow(page, heading, edit=str):
             exec(text, {})
         elif language == "sh":
             for command in edit(text).replace("\\\n", "").splitlines():
-                output = bench(command.removeprefix("bench "))
+                output = invoke(command.removeprefix("bench "))
         else:
             assert output.strip() == text.strip()
     return output
 
 
-def test_the_import_example_makes_a_dataset_that_a_method_learns(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    follow("own-data.md", "Import features")
-    metrics = pd.read_csv("results/metrics.csv")
-    assert metrics.query("metric == 'T1' and selection == 'val'").value.min() > 75
+def example(page, language):
+    """A page's first code block in this language."""
+    return (DOCS / page).read_text(encoding="utf-8").split(f"```{language}\n")[1].split("```")[0]
