@@ -28,5 +28,5 @@ def split_details(split: str, shots: int) -> list[str]:
     return [f"{split} split"] * (split != "proposed") + [f"{shots}-shot"] * (shots > 0)
 
 
-def seeds(count: int) -> str:
-    return "1 seed" if count == 1 else f"{count} seeds"
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

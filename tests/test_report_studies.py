@@ -1,4 +1,4 @@
-"""Each kind of study, from hand-made CSVs."""
+"""Each kind of study, from made-up CSVs."""
 
 import pytest
 
@@ -232,6 +232,13 @@ def test_tsne_numbers_a_class_alike_in_every_map_and_says_what_failed(folder):
         (4, "b", 0),
     ]
     assert "- SA-VAEGAN: failed" in sa_gan(folder, "Figure 7")
+
+
+@pytest.mark.parametrize(("title", "opening"), [("Mine", "*Mine. FLO"), ("Is it?", "*Is it? FLO")])
+def test_a_caption_opens_with_the_title_as_a_sentence(folder, title, opening):
+    folder.define("mine", OWN.replace("Mine", title) + 'output = "ablation"')
+    folder.plan("mine", "A", "gdan", [50])
+    assert opening in folder.page("studies.md")
 
 
 def test_a_users_leaderboard_is_its_own(folder):

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from bench.cli.summary import summary
-from bench.naming import seeds
+from bench.naming import counted
 from bench.runner.export import refresh
 from bench.runner.grid import Grid
 from bench.runner.plan import Cell
@@ -50,9 +50,9 @@ def _show_plan(grid: Grid, workers: Workers, to_do: int) -> None:
     for note in dict.fromkeys(grid.plan.notes):
         console.print(note)
     where = f"on {workers.place} in {workers.precision}"
-    console.print(f"Plan: {total} runs ({total - to_do} finished, {to_do} to do) {where}")
+    console.print(f"Plan: {counted(total, 'run')} ({total - to_do} finished, {to_do} to do) {where}")
     console.print(f"  studies: {', '.join(dict.fromkeys(row['study'] for row in grid.plan.studies))}")
-    finals = f" and {seeds(len(grid.seeds))}" if grid.seeds else ""
+    finals = f" and {counted(len(grid.seeds), 'seed')}" if grid.seeds else ""
     methods = ", ".join(dict.fromkeys(cell.method.name for cell in cells))
     console.print(f"  methods: {methods}; each with one tuning run{finals}")
     line = "  {dataset}: {features} features, {embedding} embedding, {split} split, {budget} budget"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from bench.naming import method_label, seeds, split_details
+from bench.naming import counted, method_label, split_details
 from bench.report.results import Results
 from bench.report.statistics import Estimate, describe_seeds
 
@@ -118,7 +118,7 @@ class Cell:
         parts = sorted({f"tuning {run.status}" for run in self.failures if run.stage == "tune"})
         for status in ("failed", "diverged"):
             if count := sum(run.stage == "final" and run.status == status for run in self.failures):
-                parts.append(f"{seeds(count)} {status}")
+                parts.append(f"{counted(count, 'seed')} {status}")
         return ", ".join(parts) or self.note
 
 

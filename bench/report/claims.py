@@ -22,7 +22,7 @@ def verdicts(trial: Trial) -> Table | None:
     blocks = [_block(trial, claim) for claim in trial.study.claims]
     columns = [Column("Claim and comparison", numeric=False), Column("Metric", numeric=False)]
     columns += [Column("Difference"), Column("Verdict", numeric=False)]
-    caption = f"The claims of {trial.study.title}. {trial.caption} {METHOD}"
+    caption = f"The claims of {trial.subject} {trial.caption} {METHOD}"
     return Table(f"{trial.name} claims", caption, columns, blocks) if blocks else None
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from scipy.special import stdtrit
 
-from bench.naming import seeds
+from bench.naming import counted
 
 ALPHA = 0.05
 
@@ -62,5 +62,5 @@ def describe_seeds(counts: Iterable[int]) -> str:
         return "no seed finished"
     if known == [1]:
         return "1 seed, so no interval"
-    span = seeds(known[0]) if len(known) == 1 else f"{known[0]} to {known[-1]} seeds"
+    span = counted(known[0], "seed") if len(known) == 1 else f"{known[0]} to {known[-1]} seeds"
     return f"mean ± 95% t-interval over {span}" + (" (no interval for 1 seed)" if known[0] == 1 else "")

@@ -60,7 +60,7 @@ def measurements(trial: Trial) -> Table:
         )
         for setting in settings
     ]
-    caption = f"{trial.study.title}. {trial.caption} {paper.caption if paper else ''}"
+    caption = f"{trial.subject} {trial.caption} {paper.caption if paper else ''}"
     return Table(trial.name, caption, columns, blocks)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bench.naming import ACCURACIES, seeds
+from bench.naming import ACCURACIES, counted
 from bench.report.cells import Cell, Data
 from bench.report.plans import Planned, Plans
 from bench.report.statistics import Estimate
@@ -81,6 +81,12 @@ class Trial:
     @property
     def title(self) -> str:
         return self.data.title(self.budget)
+
+    @property
+    def subject(self) -> str:
+        """The study's title, as a sentence that opens a caption."""
+        title = self.study.title.strip()
+        return title if title.endswith((".", "?", "!")) else f"{title}."
 
     @property
     def name(self) -> str:
@@ -169,8 +175,8 @@ def _probed(study: Study, cell: Cell, by_run: dict[str, list[Any]]) -> dict[Plac
     probes = [probe for run in cell.runs for probe in by_run.get(run, [])]
     failed = len({probe.run_id for probe in probes if probe.status != "ok"})
     unprobed = 0 if study.output == "tsne" else sum(run not in by_run for run in cell.runs)
-    remarks = [cell.trouble, failed and f"the probe of {seeds(failed)} failed"]
-    remarks.append(unprobed and f"the probe of {seeds(unprobed)} is missing")
+    remarks = [cell.trouble, failed and f"the probe of {counted(failed, 'seed')} failed"]
+    remarks.append(unprobed and f"the probe of {counted(unprobed, 'seed')} is missing")
     values: dict[int, dict[str, list[float]]] = {count: {} for count in study.counts or [0]}
     for probe in probes:
         if probe.metric and probe.status == "ok":
