@@ -8,6 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from bench.cli.summary import summary
 from bench.naming import counted
 from bench.runner.export import refresh
+from bench.runner.forecast import Forecast
 from bench.runner.grid import Grid
 from bench.runner.plan import Cell
 from bench.runner.pool import Workers
@@ -22,18 +23,18 @@ def run_grid(grid: Grid, studies: list[Study], workers: Workers, dry_run: bool) 
     """Whether every run ended well."""
     remaining = {cell: grid.remaining(cell) for cell in grid.shares}
     _show_plan(grid, workers, sum(remaining.values()))
-    if costs := grid.estimate(workers, [cell for cell, count in remaining.items() if count]):
-        seconds = sum(cost * remaining[cell] for cell, cost in costs.items())
-        slow = seconds > _DAY and any(cell.budget == "paper" for cell in costs)
-        console.print(
-            f"This will take about {_duration(seconds)}." + " --budget quick takes minutes a run." * slow
-        )
+    costs = grid.estimate(workers, [cell for cell, count in remaining.items() if count])
+    forecast = Forecast(remaining, costs)
+    if costs:
+        slow = forecast.seconds > _DAY and any(cell.budget == "paper" for cell in costs)
+        advice = " --budget quick takes minutes a run." * slow
+        console.print(f"This will take about {_duration(forecast.seconds)}.{advice}")
     if dry_run:
         return True
     # Tuning alone fills no study's row.
     grid.store.claim([cell.claim() for cell in grid.shares], grid.plan.studies if grid.seeds else [], studies)
     try:
-        succeeded = _execute(grid, workers, remaining, costs) if costs else True
+        succeeded = _execute(grid, workers, remaining, forecast) if costs else True
     except BaseException:
         workers.close()
         with suppress(OSError):
@@ -60,24 +61,22 @@ def _show_plan(grid: Grid, workers: Workers, to_do: int) -> None:
         console.print(text)
 
 
-def _execute(grid: Grid, workers: Workers, remaining: dict[Cell, int], costs: dict[Cell, float]) -> bool:
+def _execute(grid: Grid, workers: Workers, remaining: dict[Cell, int], forecast: Forecast) -> bool:
     total, done, failures = sum(remaining.values()), 0, 0
-    ahead = sum(cost * remaining[cell] for cell, cost in costs.items())
-    expected = spent = ahead / 10  # a head start for the estimate, or one short run would set the pace
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
         for run, record in grid.execute(workers):
             ok, cell = record["status"] == "ok", run.cell
             settled = remaining[cell] if run.stage == "tune" and not ok else 1
-            done, ahead, failures = done + settled, ahead - settled * costs[cell], failures + (not ok)
+            done, failures = done + settled, failures + (not ok)
             if ok:
-                expected += costs[cell]
-                spent += record["total_seconds"] / workers.concurrency(cell)
+                forecast.finish(cell, record["total_seconds"] / workers.concurrency(cell))
                 outcome = _duration(record["total_seconds"])
             else:
+                forecast.drop(cell, settled)
                 outcome = f"{record['status']}: {record['error']} (see {grid.store.log(run.id)})"
-            left = f"about {_duration(max(0, ahead) * (spent / expected if expected else 1))} left"
+            left = f"about {_duration(forecast.seconds)} left"
             progress.update(bar, completed=done, description=left)
             console.print(f"[{done}/{total}] {run}: {outcome}" + f"; {left}" * (done < total))
     if failures:
