@@ -4,14 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bench.api import fit, load, load_dataset
+    from bench.api import Predictor, fit, load, load_dataset
     from bench.data.dataset import Dataset
     from bench.errors import InputError
     from bench.method import Method
-    from bench.predictor import Predictor
 
 __all__ = ["Dataset", "InputError", "Method", "Predictor", "fit", "load", "load_dataset"]
-_HOMES = {"Dataset": "data.dataset", "InputError": "errors", "Method": "method", "Predictor": "predictor"}
+_HOMES = {"Dataset": "data.dataset", "InputError": "errors", "Method": "method"}
 
 
 def __getattr__(name: str) -> object:

@@ -3,16 +3,40 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bench import registry, saving
+import numpy as np
+
+from bench import registry
 from bench.data.catalog import Catalog
 from bench.data.dataset import Dataset
 from bench.engine.device import Compute
+from bench.errors import InputError
 from bench.method import Method
-from bench.predictor import Choices, Predictor
+from bench.model import fitted
+from bench.model.fitted import Choices, Fitted
 from bench.protocol.judge import DEFAULT_SYNTHETIC, Judge
+from bench.protocol.metrics import SeenUnseenCurve, accuracy
 from bench.protocol.selection import best, choice
+from bench.results.store import Store
 from bench.runner.plan import TUNING_SEED, Cell
-from bench.runner.store import Store
+
+
+class Predictor(Fitted):
+    """Made by `bench.fit` or `bench.load`."""
+
+    def score(self, dataset: Dataset) -> dict[str, float]:
+        """T1 and, if the split has seen test rows, U, S, H and AUSUC, on the dataset's test rows."""
+        if dataset.names_of(dataset.classes) != self.classes:
+            raise InputError(f"The classes of {dataset.name} are not those that this predictor tells apart.")
+        unseen, rows = dataset.unseen_classes, dataset.test_unseen_rows
+        conventional = self.among(dict(zip(map(str, unseen), dataset.embeddings[unseen], strict=True)))
+        guesses = unseen[conventional.scores(dataset.features[rows]).argmax(1)]
+        metrics = {"T1": accuracy(guesses, dataset.labels[rows])}
+        if len(dataset.test_seen_rows):
+            rows = np.concatenate([dataset.test_seen_rows, rows])
+            scores, is_unseen = self.scores(dataset.features[rows]), self.task.unseen.cpu().numpy()
+            curve = SeenUnseenCurve.trace(scores, dataset.positions(rows), is_unseen)
+            metrics |= {**curve.at(0), "AUSUC": curve.area()}
+        return metrics
 
 
 def load_dataset(
@@ -71,4 +95,4 @@ def load(
     """A saved predictor, on any device. `plugins` are the files or classes of methods from outside."""
     known = registry.methods(*(Path(each) for each in plugins if isinstance(each, str | Path)))
     known = known | {each.name: each for each in plugins if isinstance(each, type)}
-    return saving.load(Path(folder), known, Compute.resolve(device, precision))
+    return fitted.load(Predictor, Path(folder), known, Compute.resolve(device, precision))

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from bench import api
+from bench.api import Predictor
 from bench.data import glyphs
 from bench.data.cache import cached_rows
 from bench.data.dataset import Dataset
 from bench.engine.device import Compute
 from bench.identity import digest
 from bench.method import Method
-from bench.predictor import Predictor
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import best, objective
+from bench.registry import preset
 
 MARGIN = 35
 """Points of T1 on glyphs' validation classes, where chance is 8."""
@@ -32,7 +33,7 @@ def learns_from_the_embeddings(method: type[Method]) -> None:
     dataset = replace(dataset, test_seen_rows=dataset.test_seen_rows[:0])
     shuffled = replace(dataset, embeddings=np.random.default_rng(0).permutation(dataset.embeddings))
     settings, compute = (
-        method.preset("quick", glyphs.NAME).changed({"synthetic": 100}),
+        preset(method, "quick", glyphs.NAME).changed({"synthetic": 100}),
         Compute.resolve("cpu"),
     )
     true, false = (
@@ -98,7 +99,7 @@ CHECKS: list[Callable[[type[Method]], None]] = [
 
 def fit_briefly(method: type[Method], dataset: Dataset) -> Predictor:
     """With the glyphs preset, cut to a few steps."""
-    settings = asdict(method.preset("quick", glyphs.NAME))
+    settings = asdict(preset(method, "quick", glyphs.NAME))
     settings |= {key: value for key, value in _BRIEF.items() if key in settings}
     return api.fit(method, dataset, budget="quick", settings=settings, device="cpu")
 

@@ -1,13 +1,16 @@
 """The interface that a method implements."""
 
+import sys
+import tomllib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor, nn
 
 from bench.engine import Shape, Task, Trainer, TrainingSet
 from bench.engine.classifiers import Softmax
-from bench.settings import Presets, Settings
+from bench.settings import BUDGETS, Presets, Settings
 
 S = TypeVar("S", bound=Settings)
 
@@ -30,6 +33,18 @@ class Method(nn.Module, Generic[S]):
     """For a closed-form method: the settings to choose on validation, in place of checkpoints."""
     training_only: ClassVar[Sequence[str]] = ()
     """Attributes that only `fit` needs, such as a critic. Checkpoints and saved models leave them out."""
+
+    def __init_subclass__(cls) -> None:
+        """The methods of `NAME.py` take their presets and grid from `NAME.toml`, if it has them."""
+        super().__init_subclass__()
+        source = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        if source and "name" in vars(cls) and (file := Path(source).with_suffix(".toml")).is_file():
+            tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            if tables.keys() & {*BUDGETS, "grid"}:  # or it is something else, such as a study
+                if (grid := tables.pop("grid", None)) and "grid" not in vars(cls):
+                    cls.grid = grid
+                if tables and "presets" not in vars(cls):
+                    cls.presets = tables
 
     def __init__(self, settings: S, shape: Shape) -> None:
         super().__init__()
@@ -71,8 +86,3 @@ class Method(nn.Module, Generic[S]):
         """The native classifier under `settings`; `own` only if the method has one."""
         inherited = cls.classify is Method.classify
         return "softmax" if settings.classifier == "own" and inherited else settings.classifier
-
-    @classmethod
-    def preset(cls, budget: str, dataset: str) -> Settings:
-        entries = {name.casefold(): entry for name, entry in cls.presets.get(budget, {}).items()}
-        return cls.defaults.changed({**entries.get("default", {}), **entries.get(dataset.casefold(), {})})

@@ -17,10 +17,9 @@ from types import ModuleType
 from typing import Any
 
 from bench.errors import InputError, choose
-from bench.identity import digest
+from bench.identity import code_digest, digest
 from bench.method import Method
-from bench.settings import BUDGETS
-from bench.sources import code_digest
+from bench.settings import BUDGETS, Settings
 
 ENTRY_POINTS = "zslbench.methods"
 _PLUGIN_PREFIX = "zslbench_plugin_"
@@ -85,6 +84,12 @@ def choose_methods(names: Sequence[str], plugins: Sequence[Path] = ()) -> list[t
     return [known[name] for name in dict.fromkeys(choose("method", name, known) for name in names or known)]
 
 
+def preset(method: type[Method], budget: str, dataset: str) -> Settings:
+    """The method's defaults, with the budget's changes for all datasets and then for this one."""
+    entries = {name.casefold(): entry for name, entry in method.presets.get(budget, {}).items()}
+    return method.defaults.changed({**entries.get("default", {}), **entries.get(dataset.casefold(), {})})
+
+
 def _named(loaded: object) -> list[type[Method]]:
     members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
     named = [m for m in members if inspect.isclass(m) and issubclass(m, Method) and "name" in vars(m)]
@@ -93,7 +98,7 @@ def _named(loaded: object) -> list[type[Method]]:
         for budget, entries in method.presets.items():
             for dataset in entries:
                 try:
-                    method.preset(choose("budget", budget, BUDGETS), dataset)
+                    preset(method, choose("budget", budget, BUDGETS), dataset)
                 except InputError as error:
                     raise InputError(f"in the presets of {method.name}: {error}") from error
     return named

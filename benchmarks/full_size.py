@@ -18,7 +18,7 @@ from scipy.io import savemat
 
 import bench
 from bench.engine.device import Compute
-from bench.model import Model
+from bench.model.scaled import Model
 from bench.protocol.judge import Judge
 from methods.cvae import Cvae
 

@@ -13,7 +13,8 @@ from bench.data import glyphs
 from bench.engine.device import Compute
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import select
-from bench.report.statistics import Estimate
+from bench.registry import preset
+from bench.results.statistics import Estimate
 from bench.runner.plan import TUNING_SEED
 
 SEEDS = range(10)
@@ -22,7 +23,7 @@ SEEDS = range(10)
 def compare(name: str) -> str:
     torch.set_num_threads(1)
     method, dataset = registry.methods()[name], glyphs.load()
-    settings = method.preset("quick", dataset.name)
+    settings = preset(method, "quick", dataset.name)
     fp32, bf16 = (Experiment(method, settings, dataset, Compute("cpu", each)) for each in ("fp32", "bf16"))
     tuned = fp32.evaluate(TUNING_SEED).scores
 

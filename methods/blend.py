@@ -32,7 +32,6 @@ class Blend(Gaussian[BlendSettings]):
 
     name = "blend"
     defaults = BlendSettings()
-    grid = {"ridge": (0.03, 0.1), "shrinkage": (1, 3, 10)}
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         super().fit(data, trainer)

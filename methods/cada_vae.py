@@ -50,36 +50,6 @@ class CadaVae(Method[CadaVaeSettings]):
     name = "cada-vae"
     defaults = CadaVaeSettings()
     training_only = ("feature_decoder", "embedding_decoder")
-    presets = {
-        "quick": {
-            "default": {
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "epochs": 24,
-                "epoch_steps": 50,
-                "batch": 128,
-                "lr": 0.0005,
-                "feature_encoder": 780,
-                "feature_decoder": 830,
-                "embedding_encoder": 725,
-                "embedding_decoder": 330,
-            },
-            "glyphs": {
-                "batch": 64,
-                "lr": 0.004,
-                "latent": 16,
-                "embedding_length": 16,
-                "kl_weight": 0.1,
-                "cross_weight": 10,
-                "alignment_weight": 0.3,
-                "feature_encoder": 128,
-                "feature_decoder": 128,
-                "embedding_encoder": 128,
-                "embedding_decoder": 64,
-                "seen_samples": 100,
-            },
-        }
-    }
 
     def __init__(self, settings: CadaVaeSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

@@ -31,25 +31,6 @@ class Cvae(Method[CvaeSettings]):
     name = "cvae"
     defaults = CvaeSettings()
     training_only = ("encoder",)
-    presets = {
-        "quick": {
-            "default": {
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "epochs": 16,
-                "epoch_steps": 50,
-                "batch": 128,
-            },
-            "glyphs": {
-                "epochs": 16,
-                "batch": 64,
-                "encoder_hidden": 128,
-                "hidden": 256,
-                "latent": 16,
-                "lr": 0.002,
-            },
-        }
-    }
 
     def __init__(self, settings: CvaeSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

@@ -26,7 +26,6 @@ class Eszsl(Method[EszslSettings]):
 
     name = "eszsl"
     defaults = EszslSettings()
-    grid = {"feature_ridge": (0.03, 0.3, 3, 30), "embedding_ridge": (0.001, 0.01, 0.1, 1, 10)}
     compatibility: Tensor
 
     def __init__(self, settings: EszslSettings, shape: Shape) -> None:

@@ -18,7 +18,7 @@ from bench.engine import (
     TrainingSet,
     WganSettings,
     critic_rounds,
-    critic_terms,
+    critic_step,
 )
 from bench.settings import Count, Weight
 
@@ -36,37 +36,6 @@ class FClsWgan(Method[FClsWganSettings]):
     name = "f-clswgan"
     defaults = FClsWganSettings()
     training_only = ("critic", "judge")
-    presets = {
-        "paper": {
-            "SUN": {"lr": 2e-4, "epochs": 40},
-            "AWA1": {"lr": 1e-5, "epochs": 30},
-            "AWA2": {"lr": 1e-5, "epochs": 30},
-            "FLO": {"epochs": 80, "class_weight": 0.1},
-            "APY": {"lr": 1e-5, "epochs": 50},
-        },
-        "quick": {
-            "default": {
-                "hidden": 1024,
-                "noise": 128,
-                "batch": 64,
-                "epochs": 44,
-                "epoch_steps": 50,
-                "lr": 0.0005,
-                "critic_steps": 3,
-                "class_weight": 0.1,
-            },
-            "glyphs": {
-                "hidden": 128,
-                "noise": 16,
-                "epochs": 20,
-                "lr": 0.002,
-                "critic_steps": 2,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
-            },
-        },
-    }
 
     def __init__(self, settings: FClsWganSettings, shape: Shape) -> None:
         super().__init__(settings, shape)
@@ -89,16 +58,16 @@ class FClsWgan(Method[FClsWganSettings]):
             return {"classification": loss}
 
         def step() -> Losses:
-            for batch, (fake,) in critic_rounds(
-                data, settings, lambda batch: [self.generate(batch.embeddings)]
-            ):
-                distance, penalty = critic_terms(self.critic, batch.features, fake, batch.embeddings)
-                critic.minimise(settings.penalty * penalty - distance)
+            for batch, (fake,) in critic_rounds(data, settings, self.forge):
+                losses = critic_step(self.critic, critic, batch, fake, settings.penalty)
             generator.minimise(loss := self.generator_loss(batch))
-            return {"wasserstein": distance, "penalty": penalty, "generator": loss}
+            return {**losses, "generator": loss}
 
         trainer.pretrain(judge_step, length=25 * math.ceil(len(data) / 256))
         trainer.train(step, length=settings.steps(len(data)))
+
+    def forge(self, batch: Batch) -> list[Tensor]:
+        return [self.generate(batch.embeddings)]
 
     def generator_loss(self, batch: Batch) -> Tensor:
         fake = self.generate(batch.embeddings)

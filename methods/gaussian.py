@@ -34,7 +34,6 @@ class Gaussian(Method[S]):
 
     name = "gaussian"
     defaults = GaussianSettings()
-    grid = {"sharpness": (0.1, 0.3), "ridge": (0.03, 0.1), "shrinkage": (0.3, 1, 3, 10)}
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         settings, prototypes = self.settings, data.prototypes()

@@ -81,39 +81,6 @@ class Gdan(Method[GdanSettings]):
     name = "gdan"
     defaults = GdanSettings()
     training_only = ("encoder",)
-    presets = {
-        "paper": {
-            "SUN": {"pretrain_epochs": 320},
-            "APY": {"pretrain_epochs": 590},
-            "AWA1": {"pretrain_epochs": 150},
-            "AWA2": {"pretrain_epochs": 150},
-        },
-        "quick": {
-            "default": {
-                "centre_embeddings": True,
-                "embedding_length": 8,
-                "epochs": 6,
-                "pretrain_epochs": 6,
-                "epoch_steps": 50,
-                "lr": 0.0003,
-                "discriminator_lr": 3e-05,
-                "reduction": "mean",
-                "start_at_mean": True,
-                "encoder_hidden": 600,
-            },
-            "glyphs": {
-                "epochs": 8,
-                "pretrain_epochs": 8,
-                "batch": 64,
-                "lr": 0.002,
-                "discriminator_lr": 0.0002,
-                "latent": 16,
-                "encoder_hidden": 128,
-                "hidden": 128,
-                "regressor_hidden": 128,
-            },
-        },
-    }
 
     def __init__(self, settings: GdanSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

@@ -20,34 +20,6 @@ class SaVaeGan(SaWgan[SaVaeGanSettings]):
 
     name = "sa-vaegan"
     defaults = SaVaeGanSettings()
-    presets = {
-        "quick": {
-            "default": {
-                "hidden": 1024,
-                "noise": 64,
-                "batch": 128,
-                "epochs": 8,
-                "epoch_steps": 50,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "lr": 0.0005,
-                "mapping_steps": 2500,
-                "critic_steps": 1,
-            },
-            "glyphs": {
-                "hidden": 128,
-                "noise": 16,
-                "batch": 64,
-                "epochs": 6,
-                "lr": 0.002,
-                "latent": 128,
-                "mapping_lr": 0.001,
-                "mapping_batch": 128,
-                "mapping_steps": 500,
-            },
-        }
-    }
 
     def __init__(self, settings: SaVaeGanSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

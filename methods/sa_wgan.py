@@ -119,37 +119,6 @@ class SaWgan(Method[S]):
     name = "sa-wgan"
     defaults = SaWganSettings()
     training_only = ("encoder", "critic", "restorer", "restorer_critic", "originals", "mapped_prototypes")
-    presets = {
-        "quick": {
-            "default": {
-                "hidden": 1024,
-                "noise": 64,
-                "batch": 128,
-                "epochs": 20,
-                "epoch_steps": 50,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "lr": 0.0005,
-                "mapping_steps": 2500,
-                "critic_steps": 3,
-                "reconstruction_gan": False,
-            },
-            "glyphs": {
-                "hidden": 128,
-                "noise": 16,
-                "batch": 64,
-                "epochs": 16,
-                "reconstruction_gan": True,
-                "lr": 0.002,
-                "critic_steps": 2,
-                "latent": 128,
-                "mapping_lr": 0.001,
-                "mapping_batch": 128,
-                "mapping_steps": 500,
-            },
-        }
-    }
 
     def __init__(self, settings: S, shape: Shape) -> None:
         super().__init__(settings, shape)

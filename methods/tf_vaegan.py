@@ -20,7 +20,7 @@ from bench.engine import (
     Shape,
     Trainer,
     TrainingSet,
-    critic_terms,
+    critic_step,
     cross_entropy_error,
 )
 from bench.engine.layers import LEAK
@@ -49,50 +49,6 @@ class TfVaeGan(Method[TfVaeGanSettings]):
     name = "tf-vaegan"
     defaults = TfVaeGanSettings()
     training_only = ("encoder", "critic")
-    presets = {
-        "paper": {
-            "SUN": {
-                "lr": 1e-3,
-                "epochs": 400,
-                "gan_weight": 1,
-                "feedback_lr": 1e-4,
-                "train_feedback": 0.1,
-                "synthesis_feedback": 0.01,
-            },
-            **{
-                awa: {
-                    "lr": 1e-5,
-                    "epochs": 120,
-                    "decoder_weight": 0.1,
-                    "feedback_lr": 1e-4,
-                    "train_feedback": 0.01,
-                    "synthesis_feedback": 0.01,
-                }
-                for awa in ("AWA1", "AWA2")
-            },
-            "FLO": {"epochs": 500, "train_feedback": 0.5, "synthesis_feedback": 0.5, "critic_sees": "prior"},
-        },
-        "quick": {
-            "default": {
-                "hidden": 1024,
-                "noise": 64,
-                "batch": 128,
-                "epochs": 4,
-                "epoch_steps": 50,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "lr": 0.001,
-                "critic_steps": 1,
-                "gan_weight": 1,
-                "train_feedback": 0.1,
-                "synthesis_feedback": 0.1,
-                "feedback_lr": 0.0001,
-                "critic_sees": "prior",
-            },
-            "glyphs": {"hidden": 128, "noise": 16, "batch": 64, "epochs": 6, "lr": 0.002},
-        },
-    }
     penalty_weight: Tensor
 
     def __init__(self, settings: TfVaeGanSettings, shape: Shape) -> None:
@@ -121,13 +77,12 @@ class TfVaeGan(Method[TfVaeGanSettings]):
                 decoder.minimise(decoding := self.decoder_loss(batch.features, batch.embeddings))
                 with torch.no_grad():
                     fake = self.synthesise(self.critic_code(batch), batch.embeddings, strength)
-                distance, penalty = critic_terms(self.critic, batch.features, fake, batch.embeddings)
-                critic.minimise(settings.gan_weight * (self.penalty_weight * penalty - distance))
-                penalties.append(penalty.detach())
+                gan = critic_step(self.critic, critic, batch, fake, self.penalty_weight, settings.gan_weight)
+                penalties.append(gan["penalty"].detach())
             self.adapt_penalty(torch.stack(penalties).mean())
             loss = self.generator_loss(batch, strength)
             generator.minimise(loss, *([feedback] if strength else []), decoder)
-            return {"wasserstein": distance, "penalty": penalty, "decoder": decoding, "generator": loss}
+            return {**gan, "decoder": decoding, "generator": loss}
 
         # An epoch is two passes over the data: without feedback, then with it.
         passes = partial(step, 0.0), partial(step, settings.train_feedback)

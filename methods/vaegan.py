@@ -17,7 +17,7 @@ from bench.engine import (
     TrainingSet,
     WganSettings,
     critic_rounds,
-    critic_terms,
+    critic_step,
     cross_entropy_error,
 )
 from bench.settings import Count, Weight
@@ -38,30 +38,6 @@ class VaeGan(Method[VaeGanSettings]):
     name = "vaegan"
     defaults = VaeGanSettings()
     training_only = ("encoder", "critic")
-    presets = {
-        "paper": {
-            "SUN": {"lr": 1e-3, "epochs": 400, "gan_weight": 1},
-            "AWA1": {"lr": 1e-5, "epochs": 120},
-            "AWA2": {"lr": 1e-5, "epochs": 120},
-            "FLO": {"epochs": 500},
-        },
-        "quick": {
-            "default": {
-                "hidden": 1024,
-                "noise": 64,
-                "batch": 128,
-                "epochs": 8,
-                "epoch_steps": 50,
-                "start_at_mean": True,
-                "centre_embeddings": True,
-                "embedding_length": 4,
-                "lr": 0.001,
-                "critic_steps": 1,
-                "gan_weight": 1,
-            },
-            "glyphs": {"hidden": 128, "noise": 16, "batch": 64, "epochs": 12, "lr": 0.002},
-        },
-    }
 
     def __init__(self, settings: VaeGanSettings, shape: Shape) -> None:
         super().__init__(settings, shape)
@@ -79,10 +55,9 @@ class VaeGan(Method[VaeGanSettings]):
 
         def step() -> Losses:
             for batch, (fake,) in critic_rounds(data, settings, self.forge):
-                distance, penalty = critic_terms(self.critic, batch.features, fake, batch.embeddings)
-                critic.minimise(settings.gan_weight * (settings.penalty * penalty - distance))
+                losses = critic_step(self.critic, critic, batch, fake, settings.penalty, settings.gan_weight)
             generator.minimise(loss := self.generator_loss(batch))
-            return {"wasserstein": distance, "penalty": penalty, "generator": loss}
+            return {**losses, "generator": loss}
 
         trainer.train(step, length=settings.steps(len(data)))
 

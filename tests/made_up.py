@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.naming import NAMES
-from bench.report import build, markdown
-from bench.report.boards import boards_of
-from bench.report.plans import Plans
-from bench.report.plots import Chart
+from bench.report import markdown, pages
+from bench.report.document import Chart
+from bench.results.cells import Plans, boards_of
+from bench.schema import NAMES
 
 DATA = {"dataset": "FLO", "features": "res50", "embedding": "att", "split": "proposed"}
 OFFICIAL = {"dataset": "CUB", "features": "res101"}
@@ -96,7 +95,7 @@ class Folder:
 
     def pages(self) -> dict[str, list[Any]]:
         plans = Plans.read(self.save())
-        return build.pages(plans, boards_of(plans.cells_of("main")))
+        return pages.pages(plans, boards_of(plans.cells_of("main")))
 
     def page(self, name: str = "README.md") -> str:
         return markdown.page(self.pages()[name])

@@ -7,9 +7,8 @@ from typer.testing import CliRunner
 
 from bench.cli import reporting
 from bench.errors import InputError
-from bench.report.cells import Cell, Data, Entry, Key
-from bench.report.outcome import Comparison, Outcome
-from bench.report.tolerance import FLOOR, Spreads
+from bench.results.cells import Cell, Data, Entry, Key
+from bench.results.check import FLOOR, Comparison, Spreads, Verdict
 from tests.made_up import OFFICIAL, Folder
 
 SCORES = np.array([49, 49.5, 50, 50.5, 51])
@@ -159,7 +158,7 @@ def simulate(random, seeds, shift):
             )
             spread = spreads.of(cell, "native", name)
             comparisons.append(Comparison("", "native", name, list(expected), list(found), spread, FLOOR))
-    return Outcome("baseline", comparisons, []).passed
+    return Verdict("baseline", comparisons, []).passed
 
 
 @pytest.mark.parametrize(("seeds", "shift"), [(1, 7), (3, 5)])

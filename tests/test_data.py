@@ -6,7 +6,7 @@ from scipy.io import loadmat, savemat
 
 from bench.data import glyphs, xlsa17
 from bench.data.catalog import Catalog
-from bench.data.dataset import hold_out
+from bench.data.splits import fold, hold_out
 from bench.errors import InputError
 
 # Seen, unseen and validation classes; training, test-seen and test-unseen rows (Xian et al. 2018).
@@ -30,7 +30,7 @@ def stand_in(real_data, tmp_path, name):
 
 
 def assert_tuning_stays_inside_training(dataset):
-    tuning = dataset.tuning
+    tuning = fold(dataset)
     parts = np.concatenate([tuning.train_rows, tuning.test_seen_rows, tuning.test_unseen_rows])
     assert sorted(parts) == sorted(dataset.train_rows)
     assert list(tuning.unseen_classes) == list(dataset.validation_classes)
@@ -140,7 +140,7 @@ def test_unseen_glyphs_are_new_pairs_of_seen_parts():
     dataset = glyphs.load()
     assert len(np.unique(dataset.embeddings, axis=0)) == len(dataset.embeddings) == 69
     assert (dataset.embeddings.sum(1) == 2).all()
-    for split in (dataset, dataset.tuning):
+    for split in (dataset, fold(dataset)):
         parts = split.embeddings[split.seen_classes].any(0)
         assert parts[split.embeddings[split.unseen_classes].any(0)].all()
     sizes = np.bincount(dataset.labels)

@@ -8,10 +8,11 @@ import torch
 from PIL import Image
 from scipy.io import loadmat
 
-from bench.data import images, matlab
-from bench.data.backbone import Backbone
+from bench.data import matlab
 from bench.data.catalog import Catalog
 from bench.errors import InputError
+from bench.extract import images
+from bench.extract.backbone import Backbone
 from tests.manual import follow, invoke
 
 transformers = pytest.importorskip("transformers")

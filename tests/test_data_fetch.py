@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from bench.data import fetch, layout
+from bench.data import catalog, fetch
 from bench.data.catalog import Catalog
 from bench.errors import InputError
 from tests.conftest import Toy
@@ -186,7 +186,7 @@ def test_a_bad_download_leaves_nothing_behind(server, change, message):
 
 
 def test_staged_files_are_never_a_dataset(toy):
-    with layout.staging(toy.root) as scratch:
+    with catalog.staging(toy.root) as scratch:
         shutil.copytree(Toy(Path("elsewhere")).write(), scratch, dirs_exist_ok=True)
         assert not Catalog(toy.root).folders
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bench.runner.forecast import Forecast
+from bench.runner.timing import Forecast
 
 
 @pytest.fixture

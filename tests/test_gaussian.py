@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 
 from bench.engine import Trainer
 from bench.engine.device import Compute
-from bench.model import Model
+from bench.model.scaled import Model
 from methods.blend import Blend, balanced_order
 from methods.gaussian import Gaussian
 

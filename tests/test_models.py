@@ -14,7 +14,7 @@ from safetensors import safe_open
 
 import bench as zsl
 from bench import conformance
-from bench.runner.export import refresh
+from bench.results.export import refresh
 from methods.cvae import Cvae
 from tests.manual import example
 

@@ -6,7 +6,7 @@ import pytest
 
 from bench.engine import Trainer
 from bench.engine.trainer import Stage
-from bench.registry import methods
+from bench.registry import methods, preset
 from tests import tiny
 
 DATASETS = ("CUB", "SUN", "AWA2", "APY", "FLO")
@@ -121,7 +121,7 @@ class OneStep(Trainer):
 def test_paper_settings(name, dataset):
     column = DATASETS.index(dataset)
     expected = {key: row[column] if isinstance(row, tuple) else row for key, row in PAPER[name].items()}
-    assert asdict(methods()[name].preset("paper", dataset)) == SHARED | expected
+    assert asdict(preset(methods()[name], "paper", dataset)) == SHARED | expected
 
 
 @pytest.mark.parametrize(
@@ -129,17 +129,19 @@ def test_paper_settings(name, dataset):
 )
 def test_a_dataset_without_settings_of_its_own_borrows_them(dataset, source):
     for name in PAPER:
-        assert methods()[name].preset("paper", dataset) == methods()[name].preset("paper", source)
+        assert preset(methods()[name], "paper", dataset) == preset(methods()[name], "paper", source)
 
 
 def distinct_presets():
-    found = {(name, methods()[name].preset("paper", data)): data for name in PAPER for data in DATASETS[::-1]}
+    found = {
+        (name, preset(methods()[name], "paper", data)): data for name in PAPER for data in DATASETS[::-1]
+    }
     return [(name, dataset) for (name, _), dataset in found.items()]
 
 
 @pytest.mark.parametrize(("name", "dataset"), distinct_presets())
 def test_a_step_with_each_paper_preset_trains_every_network(name, dataset):
-    settings, data = methods()[name].preset("paper", dataset), tiny.training_set()
+    settings, data = preset(methods()[name], "paper", dataset), tiny.training_set()
     if name == "tf-vaegan":  # its feedback network is hidden x hidden, however narrow the data
         settings = settings.changed({"hidden": 256})
     with tiny.FAST.seeded(0):

@@ -3,12 +3,14 @@ import pytest
 
 from bench import registry
 from bench.data import glyphs
+from bench.data.splits import few_shot, fold
 from bench.engine.device import Compute
 from bench.errors import InputError
 from bench.protocol.judge import Judge
 from bench.protocol.metrics import SeenUnseenCurve, accuracy
 from bench.protocol.scoring import Experiment, candidates, synthetic_counts
 from bench.protocol.selection import select
+from bench.registry import preset
 
 ESZSL, CVAE = registry.methods()["eszsl"], registry.methods()["cvae"]
 
@@ -62,7 +64,7 @@ def test_each_rule_picks_its_own_checkpoint():
 
 
 def test_final_runs_use_the_tuned_count_and_bias(toy):
-    dataset, settings = toy.load(), CVAE.preset("quick", "glyphs").changed({"epochs": 1})
+    dataset, settings = toy.load(), preset(CVAE, "quick", "glyphs").changed({"epochs": 1})
     tuned = evaluate(CVAE, settings, dataset, 0, Compute()).scores
     assert list(dict.fromkeys(score["checkpoint"] for score in tuned)) == [
         "0.0625",
@@ -91,7 +93,7 @@ def test_the_bias_does_not_depend_on_the_scale_of_the_scores(toy):
 
 
 def test_scoring_leaves_training_as_it_was(toy):
-    dataset, settings = toy.load(), CVAE.preset("quick", "glyphs").changed({"epochs": 1})
+    dataset, settings = toy.load(), preset(CVAE, "quick", "glyphs").changed({"epochs": 1})
     changes = ({"synthetic": 3}, {"classifier": "adjusted"})
     first, second = (evaluate(CVAE, settings.changed(change), dataset, 0, Compute()) for change in changes)
     assert first.history.curves == second.history.curves
@@ -112,28 +114,28 @@ def test_a_fixed_setting_leaves_the_grid_and_a_large_grid_is_refused():
 
 def test_candidate_counts_follow_the_class_size(toy):
     assert synthetic_counts("softmax", CVAE.defaults, toy.load()) == [25, 100, 400]
-    assert synthetic_counts("softmax", CVAE.defaults, glyphs.load().few_shot(20)) == [25, 100, 400]
+    assert synthetic_counts("softmax", CVAE.defaults, few_shot(glyphs.load(), 20)) == [25, 100, 400]
 
 
 @pytest.mark.parametrize("shots", [1, 5, 20])
 def test_a_few_shot_split_keeps_its_test_rows_and_gives_validation_classes_as_many(shots):
     whole = glyphs.load()
-    split, largest = whole.few_shot(shots), whole.few_shot(20)
+    split, largest = few_shot(whole, shots), few_shot(whole, 20)
     assert np.array_equal(split.test_unseen_rows, largest.test_unseen_rows)
     assert set(split.train_rows) <= set(largest.train_rows)
     assert np.array_equal(split.classes, whole.classes)
-    for part, novel in ((split, whole.unseen_classes), (split.tuning, whole.validation_classes)):
+    for part, novel in ((split, whole.unseen_classes), (fold(split), whole.validation_classes)):
         assert set(np.bincount(part.labels[part.train_rows])[novel]) == {shots}
         assert np.array_equal(part.unseen_classes, novel)
         assert not set(part.train_rows) & {*part.test_seen_rows, *part.test_unseen_rows}
-    assert {*split.tuning.train_rows, *split.tuning.test_unseen_rows} <= set(whole.train_rows)
+    assert {*fold(split).train_rows, *fold(split).test_unseen_rows} <= set(whole.train_rows)
 
 
 def test_shots_reach_the_classifier(toy):
-    dataset, settings = toy.load(), CVAE.preset("quick", "glyphs").changed({"epochs": 1, "synthetic": 1})
-    split = dataset.few_shot(3)
+    dataset, settings = toy.load(), preset(CVAE, "quick", "glyphs").changed({"epochs": 1, "synthetic": 1})
+    split = few_shot(dataset, 3)
     judge = Judge(Experiment(CVAE, settings, split, Compute()).model_at("1", 0), split, 0)
     for generalized, counts in ((False, [3, 3, 3]), (True, [16] * 9 + [3, 3, 3])):
         assert judge.classifier("softmax", 1, generalized)[1].real[1].bincount().tolist() == counts
     with pytest.raises(InputError, match="too small for more than 13 shots"):
-        dataset.few_shot(14)
+        few_shot(dataset, 14)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bench.errors import InputError
-from bench.naming import STATISTICS
 from bench.report.folder import write_report
+from bench.schema import STATISTICS
 from tests.made_up import DATA, OFFICIAL, Folder, rows, section
 
 
@@ -158,7 +158,7 @@ def test_malformed_file(folder, name, old, new, message):
 
 
 def test_checks_need_no_torch_no_method_and_no_matplotlib():
-    code = "import sys, bench.report.folder, bench.report.checks; "
+    code = "import sys, bench.results.check; "
     code += "sys.exit(bool({'torch', 'methods', 'matplotlib'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 from bench.cli import reporting
 from bench.errors import InputError
-from bench.report import drawing, latex, markdown
-from bench.report.document import Prose
+from bench.report import latex, markdown
+from bench.report.document import Block, Column, Prose, Table, Text
+from bench.report.drawing import saving
 from bench.report.folder import Files, differences, write_report
-from bench.report.table import Block, Column, Table, Text
 from tests.made_up import AWKWARD, Folder, rows
 
 FRONT = "# Project\n<!-- leaderboard -->\nold\n<!-- /leaderboard -->\nEnd.\n"
@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch):
             path.parent.mkdir(exist_ok=True)
             path.write_text(stamp)
 
-    monkeypatch.setattr(drawing, "save", save)
+    monkeypatch.setattr(saving, "save", save)
     monkeypatch.chdir(tmp_path)
     folder = Folder(tmp_path)
     folder.add("gdan", [48, 50, 52])
@@ -97,10 +97,10 @@ def test_every_kind_of_figure_is_drawn_and_checked_with_hostile_names(tmp_path):
         assert b"/Type3" not in content
     files = Files.of(folder.results, folder.out, None)
     chart = next(chart for chart in files.charts if chart.name.startswith("time"))
-    with rc_context(drawing.STYLE):
-        figure = drawing.PAINTERS[type(chart.plot)](chart.plot, chart.heading)
+    with rc_context(saving.STYLE):
+        figure = chart.plot.draw(chart.heading)
     assert AWKWARD in {label.get_text() for label in figure.findobj(Label)}
-    drawing.save(chart, files.figures(chart))
+    saving.save(chart, files.figures(chart))
     assert contents(folder.out / "figures") == figures
 
 
@@ -112,7 +112,7 @@ def test_a_sweep_with_gaps_is_drawn_with_every_value_on_its_axis(tmp_path):
             given = {"setting": setting, "x": value, "variant": f"{setting}={value}"}
             folder.plan("sa-gan-figure-8", "SA-VAEGAN", "sa-vaegan", scores, **given)
     (chart,) = folder.charts("sa-gan.md")
-    figure = drawing.PAINTERS[type(chart.plot)](chart.plot, chart.heading)
+    figure = chart.plot.draw(chart.heading)
     figure.draw_without_rendering()
     for axes, panel in zip(figure.axes, chart.plot.panels, strict=True):
         left, right = axes.get_xlim()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bench.report.drawing.canvas import BUILT_IN, look_of, looks
 from bench.report.drawing.tradeoffs import mean_curve
-from bench.report.palette import BUILT_IN, look_of, looks
-from bench.report.statistics import Estimate, differ
+from bench.results.statistics import Estimate, differ
 
 
 def test_interval_is_students():

@@ -224,7 +224,7 @@ def test_tsne_numbers_a_class_alike_in_every_map_and_says_what_failed(folder):
     folder.points(study, run, ["007", "NA"], "unseen")
     folder.probe(study, folder.plan(study, "SA-VAEGAN", "sa-vaegan", [50])[0], status="failed", error="x")
     (chart,) = folder.charts("sa-gan.md")
-    clusters = chart.plot.maps[0].clusters
+    clusters = chart.plot.maps[0].clouds
     assert [(c.number, c.name, len(c.synthetic)) for c in clusters] == [
         (1, "007", 5),
         (2, "NA", 5),

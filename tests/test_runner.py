@@ -22,12 +22,12 @@ import torch
 from bench import registry
 from bench.data import glyphs
 from bench.engine.device import Compute
-from bench.runner import store as store_module
-from bench.runner.export import refresh
-from bench.runner.grid import shard
+from bench.results import store as store_module
+from bench.results.export import refresh
+from bench.results.store import Store
 from bench.runner.plan import Cell, Run
-from bench.runner.pool import Pool
-from bench.runner.store import Store
+from bench.runner.schedule import shard
+from bench.runner.workers import Pool
 from tests.conftest import Bench, Toy
 
 FAULTY = """

@@ -9,6 +9,7 @@ from scipy.io import savemat
 
 from bench import registry
 from bench.data.catalog import Catalog
+from bench.registry import preset
 from bench.runner.planner import Planner
 from bench.studies import built_in
 from tests import tiny
@@ -55,7 +56,7 @@ def test_a_count_that_the_classes_are_too_small_for_is_marked(toy):
 
 
 def test_the_papers_own_values_are_in_the_sweeps():
-    paper = registry.methods()["sa-vaegan"].preset("paper", "CUB")
+    paper = preset(registry.methods()["sa-vaegan"], "paper", "CUB")
     for name in ("sa-gan-figure-6", "sa-gan-figure-8"):
         assert all(getattr(paper, key) in values for key, values in built_in()[name].sweep.items())
 

@@ -10,13 +10,14 @@ from bench.engine import NUMERICS_VERSION, snapshots
 from bench.engine.device import Compute
 from bench.engine.trainer import Trainer
 from bench.protocol.scoring import Experiment
+from bench.registry import preset
 from methods.cvae import Cvae
 from tests import tiny
 from tests.test_conformance import Forgetful
 
 
 def brief(method, **changes):
-    settings = method.preset("quick", "glyphs")
+    settings = preset(method, "quick", "glyphs")
     short = {"epochs": 2, "epoch_steps": 30, "pretrain_epochs": 1, "mapping_steps": 30, "synthetic": 8}
     return settings.changed({key: value for key, value in short.items() if hasattr(settings, key)} | changes)
 

@@ -35,9 +35,10 @@ def fetch(
     overwrite: Overwrite = False,
 ) -> None:
     """Download and unpack the benchmarks that are not yet present."""
-    from bench.data import fetch, layout
+    from bench.data import fetch
+    from bench.data.catalog import data_folder
 
-    for line in fetch.fetch(layout.data_folder(data), names or [], source, overwrite):
+    for line in fetch.fetch(data_folder(data), names or [], source, overwrite):
         print(line, flush=True)
 
 
@@ -92,15 +93,15 @@ def import_dataset(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a dataset from your features, labels and class embeddings."""
-    from bench.data import importing, layout
-    from bench.data.catalog import Catalog
+    from bench.data import importing
+    from bench.data.catalog import Catalog, data_folder
     from bench.data.names import some
 
     if bool(unseen) == (unseen_fraction is not None):
         raise InputError(
             "Give either --unseen, to name the unseen classes, or --unseen-fraction, to draw them."
         )
-    root = layout.data_folder(data)
+    root = data_folder(data)
     feature_file = importing.destination(root, name, feature_name, overwrite)
     examples = importing.join(features, labels, embeddings)
     if unseen_fraction is None:
@@ -149,8 +150,8 @@ def extract(
     if not 0 < lr <= 1:
         raise InputError(f"--lr must be above 0 and at most 1, not {lr:g}.")
     from bench.data.catalog import Catalog
-    from bench.data.extraction import Extractor
     from bench.engine.device import Compute
+    from bench.extract.extraction import Extractor
 
     extractor = Extractor(backbone, size, batch_size, Compute.resolve(device, "fp32"), overwrite)
     if finetune:

@@ -49,13 +49,13 @@ def list_names(
 
 
 def _show_settings(names: list[str], plugins: list[Path]) -> None:
-    from bench.registry import choose_methods
+    from bench.registry import choose_methods, preset
     from bench.settings import BUDGETS, spell
 
     for method in choose_methods(names, plugins):
-        presets = [asdict(method.preset(budget, "default")) for budget in BUDGETS]
+        presets = [asdict(preset(method, budget, "default")) for budget in BUDGETS]
         _show(
-            [(key, *(spell(preset[key]) for preset in presets)) for key in presets[0]],
+            [(key, *(spell(each[key]) for each in presets)) for key in presets[0]],
             [method.name, *BUDGETS],
         )
 

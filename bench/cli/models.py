@@ -29,9 +29,10 @@ def save(
     precision: options.Precision = "auto",
 ) -> None:
     """Save a trained method for `bench predict`. Trains only what `bench run` has not."""
-    from bench import api, registry, saving
+    from bench import api, registry
+    from bench.model import fitted
 
-    saving.check_free(out)
+    fitted.check_free(out)
     (chosen,) = registry.choose_methods([method], plugins or [])
     loaded = api.load_dataset(dataset, data, features=features, embedding=embedding, split=split)
     print(f"Fitting {chosen.name} on {loaded.name}, seed {seed}.", flush=True)

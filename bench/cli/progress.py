@@ -6,12 +6,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from bench.cli.summary import summary
-from bench.naming import counted
-from bench.runner.export import refresh
-from bench.runner.forecast import Forecast
-from bench.runner.grid import Grid
+from bench.results.export import refresh
 from bench.runner.plan import Cell
-from bench.runner.pool import Workers
+from bench.runner.schedule import Grid
+from bench.runner.timing import Forecast
+from bench.runner.workers import Workers
+from bench.schema import counted
 from bench.studies import Study
 
 _DAY = 86_400

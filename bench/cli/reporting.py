@@ -58,20 +58,20 @@ def check(
     ] = None,
 ) -> None:
     """Compare fresh results with a baseline, and exit 1 if a score moved or is missing."""
-    from bench.report.checks import Scope, against_baseline, against_published
+    from bench.results.check import Scope, against_baseline, against_published
 
     if published == (baseline is not None):
         raise InputError(
             "Pass either --baseline DIR or --published, to say what to compare the results with."
         )
     fresh, scope = _own_results(results), Scope(methods or [], datasets or [], studies or [])
-    outcome = against_baseline(fresh, baseline, scope) if baseline else against_published(fresh, scope)
-    print(outcome.describe())
-    raise typer.Exit(0 if outcome.passed else 1)
+    verdict = against_baseline(fresh, baseline, scope) if baseline else against_published(fresh, scope)
+    print(verdict.describe())
+    raise typer.Exit(0 if verdict.passed else 1)
 
 
 def _own_results(given: Path | None) -> Path:
-    from bench.runner.export import refresh
+    from bench.results.export import refresh
 
     folder = own_folder(given, RESULTS)
     refresh(folder)  # for records that were copied in, or whose command was killed

@@ -57,11 +57,11 @@ def run(
     from bench.cli.progress import console, run_grid
     from bench.data.catalog import Catalog
     from bench.engine.device import Compute
+    from bench.results.store import Store
     from bench.runner.cluster import Cluster
-    from bench.runner.grid import Grid
     from bench.runner.planner import Planner
-    from bench.runner.pool import Pool, Workers
-    from bench.runner.store import Store
+    from bench.runner.schedule import Grid
+    from bench.runner.workers import Pool, Workers
     from bench.studies import MAIN, built_in, find
 
     names = [*(built_in() if everything else []), *(studies or [])] or [MAIN]
@@ -120,7 +120,7 @@ def speed(
     from bench.data.catalog import Catalog
     from bench.engine.device import Compute
     from bench.registry import choose_methods
-    from bench.runner.speed import time_method
+    from bench.runner.timing import time_method
 
     chosen, compute = choose_methods(methods or [], plugins or []), Compute.resolve(device, precision)
     loaded = Catalog(data).load(dataset) if dataset else stand_in.load()

@@ -7,8 +7,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from bench.naming import CELL, METRICS, method_label, split_details
-from bench.runner.grid import Grid
+from bench.runner.schedule import Grid
+from bench.schema import CELL, METRICS, method_label, split_details
 from bench.studies import MAIN
 
 

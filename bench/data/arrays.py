@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.data import memory, names
-from bench.data.sources import require_file
 from bench.errors import InputError
+from bench.files import require_file
 
 
 def is_numpy(path: Path) -> bool:

@@ -1,17 +1,12 @@
-"""A dataset with one split, and the tuning split inside it."""
+"""A dataset with one split."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from bench.errors import InputError
 from bench.identity import digest
-
-SPLIT_SEED = 0
-HELD_OUT = 0.2
-_RESERVED_PART = 3  # a few-shot split tests on one row in three
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,40 +77,6 @@ class Dataset:
             self.embeddings[self.unseen_classes],
         )
 
-    @cached_property
-    def tuning(self) -> "Dataset":
-        """The seen classes' training rows alone, split again: the validation classes play the unseen ones."""
-        rows = self.train_rows[np.isin(self.labels[self.train_rows], self.seen_classes)]
-        is_validation = np.isin(self.labels[rows], self.validation_classes)
-        kept, held = hold_out(rows[~is_validation], self.labels)
-        if not len(held):
-            raise InputError(f"{self.name}: tuning needs a training class with at least two rows.")
-        novel = rows[is_validation]
-        is_shot = _ranks(self.labels[novel]) < self.shots
-        return replace(
-            self,
-            train_rows=np.concatenate([kept, novel[is_shot]]),
-            test_seen_rows=held,
-            test_unseen_rows=novel[~is_shot],
-        )
-
-    def most_shots(self) -> int:
-        """The largest count that every unseen class, and every validation class, has the rows for."""
-        unseen = np.bincount(self.labels[self.test_unseen_rows])[self.unseen_classes]
-        validation = np.bincount(self.labels[self.train_rows])[self.validation_classes]
-        return int(min((unseen - np.ceil(unseen / _RESERVED_PART)).min(), validation.min() - 1))
-
-    def few_shot(self, shots: int) -> "Dataset":
-        """Moves `shots` rows of each unseen class into training. The test rows are the same for any count."""
-        if shots > self.most_shots():
-            raise InputError(
-                f"the classes of {self.name} are too small for more than {self.most_shots()} shots"
-            )
-        rows, labels = self.test_unseen_rows, self.labels[self.test_unseen_rows]
-        past_reserve = _ranks(labels) - np.ceil(np.bincount(labels) / _RESERVED_PART)[labels]
-        train = np.concatenate([self.train_rows, rows[(past_reserve >= 0) & (past_reserve < shots)]])
-        return replace(self, train_rows=train, test_unseen_rows=rows[past_reserve < 0], shots=shots)
-
     def statistics(self) -> dict[str, int]:
         return {
             "rows": len(self.labels),
@@ -128,19 +89,3 @@ class Dataset:
             "test_seen_rows": len(self.test_seen_rows),
             "test_unseen_rows": len(self.test_unseen_rows),
         }
-
-
-def hold_out(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into the kept ones and a seeded fifth of each class. A class of one row keeps it."""
-    sizes = np.bincount(labels[rows])[labels[rows]]
-    held = _ranks(labels[rows]) < np.minimum(sizes - 1, np.maximum(1, np.round(HELD_OUT * sizes)))
-    return rows[~held], rows[held]
-
-
-def _ranks(labels: np.ndarray) -> np.ndarray:
-    """Each row's place in a seeded shuffle of its class."""
-    random, ranks = np.random.default_rng(SPLIT_SEED), np.empty_like(labels)
-    for label in np.unique(labels):
-        members = random.permutation(np.flatnonzero(labels == label))
-        ranks[members] = np.arange(len(members))
-    return ranks

@@ -1,27 +1,139 @@
-"""Puts the benchmarks in a data folder, from their host, a mirror or a local zip."""
+"""Puts the benchmarks in a data folder, from their host, a mirror or a local zip. Trusts no archive."""
 
+import http.client
+import re
+import shutil
+import stat
+import urllib.request
 import zipfile
+import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import urlsplit
 
-from bench.data import archive, layout
-from bench.data.catalog import BENCHMARKS
-from bench.data.download import download
-from bench.data.sources import require_file
+from rich.filesize import decimal
+
+from bench.data import matlab
+from bench.data.catalog import (
+    BENCHMARKS,
+    STANDARD,
+    dataset_folders,
+    feature_files,
+    install,
+    split_files,
+    staging,
+    standard_split_files,
+)
+from bench.data.progress import bars
 from bench.errors import InputError, choose
+from bench.files import require_file
+
+LARGEST = 16 * 10**9
+_TIMEOUT = 60
+_CHUNK = 2**20
+
+
+def download(address: str, path: Path) -> None:
+    try:
+        request = urllib.request.Request(address, headers={"User-Agent": "zslbench"})
+        with (
+            urllib.request.urlopen(request, timeout=_TIMEOUT) as response,
+            path.open("wb") as file,
+            bars(in_bytes=True) as progress,
+        ):
+            size = response.length
+            task = progress.add_task(address.rpartition("/")[2], total=size)
+            while chunk := response.read(_CHUNK):
+                file.write(chunk)
+                progress.advance(task, len(chunk))
+                if max(size or 0, file.tell()) > LARGEST:
+                    raise ValueError(f"it is over {decimal(LARGEST)}, far more than any of the archives")
+            if size and file.tell() < size:
+                raise ValueError(f"the connection closed after {decimal(file.tell())} of {decimal(size)}")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(
+            f"{address}: the download failed ({error}). Try again, or pass a mirror or a local zip as --from."
+        ) from error
+
+
+# Destinations are built from these groups alone, so no member can name a place outside the data folder.
+_MEMBER = re.compile(
+    r"(?:.*/)?(?P<archive>xlsa17|cvpr18xian|standard_split)(?:/data)?"
+    r"/(?P<dataset>\w[\w-]*)/(?P<file>\w[\w.-]*\.(?:mat|txt))"
+)
+_LARGEST = 32 * 10**9
+_LARGEST_RATIO = 100  # features shrink to a third at best
+_SMALL = 10**7
+
+Contents = dict[PurePosixPath, dict[str, zipfile.ZipInfo]]
+"""For each folder of a data folder, its files' members."""
+
+
+def contents(archive: zipfile.ZipFile, source: str) -> Contents:
+    found: Contents = {}
+    for member in archive.infolist():
+        path = PureWindowsPath(member.filename)  # takes either slash, and knows drives
+        if path.anchor or ".." in path.parts or stat.S_ISLNK(member.external_attr >> 16):
+            raise InputError(f"{source}: refused, since {member.filename!r} is a link or leaves the folder.")
+        match = _MEMBER.fullmatch(path.as_posix())
+        # The flowers' archive is no source for xlsa17's datasets, should it hold files for them.
+        if match and (match["archive"] != "cvpr18xian" or match["dataset"] == "FLO"):
+            shelf = STANDARD if match["archive"] == STANDARD else ""
+            found.setdefault(PurePosixPath(shelf, match["dataset"]), {})[match["file"]] = member
+    # ImageNet's folder has a split and no features.
+    found = {folder: files for folder, files in found.items() if _is_whole(folder, list(files))}
+    if not found:
+        raise InputError(
+            f"{source}: no dataset in it. Expected xlsa17/data/NAME/, cvpr18xian/data/FLO/ or "
+            "standard_split/NAME/, with att_splits.mat and, in the first two, res101.mat."
+        )
+    return found
+
+
+def unpack(archive: zipfile.ZipFile, source: str, chosen: Contents, scratch: Path) -> None:
+    size = sum(member.file_size for files in chosen.values() for member in files.values())
+    packed = Path(str(archive.filename)).stat().st_size
+    # zipfile stops at a member's declared size, so these sizes bound what is written.
+    if size > min(_LARGEST, max(_SMALL, _LARGEST_RATIO * packed)):
+        raise InputError(f"{source}: refused, since its {decimal(packed)} would unpack to {decimal(size)}.")
+    if size > (free := shutil.disk_usage(scratch).free):
+        raise InputError(f"{scratch.parent}: unpacking needs {decimal(size)}, and {decimal(free)} is free.")
+    with bars(in_bytes=True) as progress:
+        task = progress.add_task("unpacking", total=size)
+        for folder, files in chosen.items():
+            (scratch / folder).mkdir(parents=True)
+            for name, member in files.items():
+                _extract(archive, source, member, scratch / folder / name)
+                progress.advance(task, member.file_size)
+
+
+def _is_whole(folder: PurePosixPath, files: list[str]) -> bool:
+    has_features = any(name.endswith(".mat") and "_splits" not in name for name in files)
+    return "att_splits.mat" in files and (has_features or folder.parent.name == STANDARD)
+
+
+def _extract(archive: zipfile.ZipFile, source: str, member: zipfile.ZipInfo, path: Path) -> None:
+    try:
+        with archive.open(member) as packed, path.open("wb") as file:
+            shutil.copyfileobj(packed, file, 2**20)
+        if path.suffix == ".mat":
+            matlab.require_whole(path)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, InputError) as error:
+        cause = str(error).removeprefix(f"{path}: ").rstrip(".")
+        raise InputError(f"{source}: cannot unpack {member.filename}: {cause}.") from error
+
 
 HOST = "https://datasets.d2.mpi-inf.mpg.de/xian/"
 _EXPECTED = {
     **{zipped: [name for name in BENCHMARKS if BENCHMARKS[name] == zipped] for zipped in BENCHMARKS.values()},
-    layout.STANDARD: [f"{layout.STANDARD}/{name}" for name in ("CUB", "SUN", "AWA2")],
+    STANDARD: [f"{STANDARD}/{name}" for name in ("CUB", "SUN", "AWA2")],
 }
 """With these folders present, an archive is not needed."""
 
 
 def fetch(root: Path, names: list[str], source: str | None = None, overwrite: bool = False) -> Iterator[str]:
     """Yields a line about each archive once it is done. `names` are of archives, or datasets in them."""
-    if layout.split_files(root):
+    if split_files(root):
         raise InputError(f"{root}: this is one dataset's folder. Pass the folder above it as --data.")
     holders = {**BENCHMARKS, "AWA1": "xlsa17", **{zipped: zipped for zipped in _EXPECTED}}
     asked = [choose("dataset or archive", name.removesuffix(".zip"), holders) for name in names]
@@ -55,21 +167,21 @@ def _locations(source: str, wanted: list[str]) -> dict[str, str]:
 
 def _target(root: Path, folder: PurePosixPath) -> Path:
     """Where `folder` already is, in any of the layouts that are read, or else where it goes."""
-    existing = {name.casefold(): path for name, path in layout.dataset_folders(root).items()}
+    existing = {name.casefold(): path for name, path in dataset_folders(root).items()}
     dataset = existing.get(folder.name.casefold(), root / folder.name)
-    if folder.parent.name != layout.STANDARD:
+    if folder.parent.name != STANDARD:
         return dataset
-    splits = layout.standard_split_files(root, dataset)
-    return next((path.parent for path in splits.values()), root / layout.STANDARD / dataset.name)
+    splits = standard_split_files(root, dataset)
+    return next((path.parent for path in splits.values()), root / STANDARD / dataset.name)
 
 
 def _is_present(root: Path, folder: PurePosixPath) -> bool:
     target = _target(root, folder)
-    return bool(layout.split_files(target) and (folder.parent.name or layout.feature_files(target)))
+    return bool(split_files(target) and (folder.parent.name or feature_files(target)))
 
 
 def _install(root: Path, location: str, overwrite: bool) -> str:
-    with layout.staging(root) as scratch:
+    with staging(root) as scratch:
         if _is_remote(location):
             download(location, path := scratch / "download.zip")
         else:
@@ -81,15 +193,15 @@ def _install(root: Path, location: str, overwrite: bool) -> str:
                 f"{location}: not a whole zip file. Check the address, and get it again."
             ) from error
         with zipped:
-            found = archive.contents(zipped, location)
+            found = contents(zipped, location)
             new = {folder: found[folder] for folder in found if overwrite or not _is_present(root, folder)}
-            archive.unpack(zipped, location, new, scratch)
+            unpack(zipped, location, new, scratch)
         for folder in new:
             target = _target(root, folder)
             for file in list((scratch / folder).iterdir()):
                 if not overwrite and (target / file.name).exists():
                     file.unlink()
-            layout.install(scratch / folder, target)
+            install(scratch / folder, target)
     kept = ", ".join(str(folder) for folder in found if folder not in new)
     return f"put {', '.join(map(str, new)) or 'nothing'} in {root}." + (
         f" Kept your {kept}; --overwrite replaces them." if kept else ""

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.cache import cached_rows
-from bench.data.dataset import Dataset, hold_out
+from bench.data.dataset import Dataset
+from bench.data.splits import hold_out
 from bench.identity import digest
 
 NAME = "glyphs"

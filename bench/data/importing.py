@@ -8,9 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data import arrays, glyphs, layout, matlab, names, tables, xlsa17
-from bench.data.dataset import hold_out
-from bench.data.validation import FEWEST_SEEN
+from bench.data import arrays, glyphs, matlab, names, tables, xlsa17
+from bench.data.catalog import (
+    STANDARD,
+    dataset_folders,
+    feature_files,
+    install,
+    split_files,
+    staging,
+    standard_split_files,
+)
+from bench.data.splits import FEWEST_SEEN, hold_out
 from bench.errors import InputError
 
 
@@ -32,19 +40,19 @@ def destination(root: Path, name: str, feature_name: str, overwrite: bool) -> Pa
     for text in (name, feature_name):
         if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", text):
             raise InputError(f"{text!r} cannot name a file. Use up to 80 letters, digits, spaces and . _ + -")
-    if name.casefold() in (glyphs.NAME, layout.STANDARD) or "_splits" in feature_name:
+    if name.casefold() in (glyphs.NAME, STANDARD) or "_splits" in feature_name:
         raise InputError(
             f"{feature_name if '_splits' in feature_name else name!r} is reserved. Choose another name."
         )
-    existing = {known.casefold(): folder for known, folder in layout.dataset_folders(root).items()}
+    existing = {known.casefold(): folder for known, folder in dataset_folders(root).items()}
     folder = existing.get(name.casefold(), root / name)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: a file is in the way. Choose another name.")
     path = folder / f"{feature_name}.mat"
-    present = [*layout.feature_files(folder).values(), *layout.split_files(folder).values()]
+    present = [*feature_files(folder).values(), *split_files(folder).values()]
     if present and not overwrite:
         raise InputError(f"{folder}: the dataset exists. Choose another name, or pass --overwrite.")
-    present += layout.standard_split_files(root, folder).values() if present else []
+    present += standard_split_files(root, folder).values() if present else []
     if stale := [str(old) for old in present if old not in (path, folder / "att_splits.mat")]:
         raise InputError(f"{names.some(stale)}: made for the old rows of {name}. Move or delete first.")
     return path
@@ -133,11 +141,11 @@ def write(root: Path, feature_file: Path, examples: Examples, unseen: np.ndarray
         "test_unseen_loc": np.flatnonzero(is_unseen) + 1,
     }
     extras = {"image_files": examples.image_files} if examples.image_files else {}
-    with layout.staging(root) as scratch:
+    with staging(root) as scratch:
         staged = scratch / "dataset"
         xlsa17.write_features(staged / feature_file.name, examples.features, examples.labels, extras)
         matlab.write(staged / "att_splits.mat", split)
-        layout.install(staged, feature_file.parent)
+        install(staged, feature_file.parent)
 
 
 def _suggestion(name: str, class_names: list[str]) -> str:

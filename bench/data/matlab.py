@@ -12,9 +12,8 @@ import scipy.io
 from scipy.io.matlab import matfile_version
 
 from bench.data import memory
-from bench.data.sources import require_file
 from bench.errors import InputError
-from bench.files import atomic_file
+from bench.files import atomic_file, require_file
 
 Variables = dict[str, np.ndarray]
 Contents = Mapping[str, np.ndarray | list[str]]

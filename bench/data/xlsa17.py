@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data import arrays, matlab, validation
+from bench.data import arrays, matlab, splits
 from bench.data.cache import cached_rows
 from bench.data.dataset import Dataset
 from bench.data.matlab import Variables
-from bench.data.sources import listed
 from bench.errors import InputError
+from bench.files import listed
 from bench.identity import digest
 
 FINETUNED = "finetune"
@@ -62,7 +62,7 @@ def read(name: str, feature_file: Path, split_file: Path, embedding: str, split:
         )
     # Version 1's train_loc and val_loc hold the test rows too, so val_loc only names classes.
     marked = np.unique(labels[np.intersect1d(rows("val_loc"), train)])
-    held_out, source = validation.choose_classes(split_file, np.unique(labels[train]), marked, class_names)
+    held_out, source = splits.choose_classes(split_file, np.unique(labels[train]), marked, class_names)
     leaked = np.isin(test, np.concatenate([rows("train_loc"), rows("val_loc")])).sum()
     version = "standard" if not is_proposed else "v1" if leaked else "v2" if len(marked) else "no-val"
     identity = (name, feature_file.stem, embedding, split)

@@ -1,6 +1,6 @@
 """What methods are built from. Layers and optimisers from here run on the fast path."""
 
-from bench.engine.critic import Critic, WganSettings, critic_rounds, critic_terms
+from bench.engine.critic import Critic, WganSettings, critic_rounds, critic_step, critic_terms
 from bench.engine.inputs import Batch, Shape, Task, TrainingSet
 from bench.engine.layers import Encoder, Generator, Linear, Mlp, cross_entropy_error, squared_error
 from bench.engine.scaling import MinMax
@@ -24,6 +24,7 @@ __all__ = [
     "TrainingSet",
     "WganSettings",
     "critic_rounds",
+    "critic_step",
     "critic_terms",
     "cross_entropy_error",
     "squared_error",

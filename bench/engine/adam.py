@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.engine.device import Compute
+from bench.engine.internals import fused_adam, increment
 from bench.engine.layers import accelerate
 from bench.engine.products import FastWeight, matmul
 
@@ -24,7 +25,7 @@ class Adam:
         betas: tuple[float, float],
         amsgrad: bool = False,
     ) -> None:
-        self.lr, self.betas, self.amsgrad = lr, betas, amsgrad
+        self.lr, self.betas = lr, betas
         together = nn.ModuleList(networks)
         self.weights: list[Tensor] = [weight for weight in together.parameters() if weight.requires_grad]
         self.fast: dict[Tensor, FastWeight] = {}
@@ -70,7 +71,7 @@ class Adam:
         factored = {weight for weight, fast in self.fast.items() if fast.factors}
         moved = [weight for weight in self.weights if weight in factored or weight.grad is not None]
         if moved:
-            torch._foreach_add_([self.counts[weight] for weight in moved], 1)
+            increment([self.counts[weight] for weight in moved])
         whole: list[tuple[Any, ...]] = []
         for weight in moved:
             gradient = weight.grad
@@ -92,7 +93,7 @@ class Adam:
 
     def descend(self, gradients: Sequence[Tensor]) -> None:
         """One step down gradients worked out by hand, in the order of `weights`."""
-        torch._foreach_add_(self._counts, 1)
+        increment(self._counts)
         self._update(self.weights, gradients, self._counts, *self._moments)
         for fast in self.fast.values():
             fast.refresh()
@@ -108,26 +109,8 @@ class Adam:
             working.copy_(block)
         self.fast[weight].mark_fresh()
 
-    def _update(
-        self,
-        weights: Sequence[Tensor],
-        gradients: Sequence[Tensor],
-        counts: Sequence[Tensor],
-        means: Sequence[Tensor],
-        squares: Sequence[Tensor],
-        peaks: Sequence[Tensor] = (),
-    ) -> None:
-        # The kernel of torch.optim.Adam(fused=True), which has no public form that takes part of a weight.
-        torch._fused_adam_(
-            *map(list, (weights, gradients, means, squares, peaks, counts)),
-            lr=self.lr,
-            beta1=self.betas[0],
-            beta2=self.betas[1],
-            weight_decay=0.0,
-            eps=1e-8,
-            amsgrad=self.amsgrad,
-            maximize=False,
-        )
+    def _update(self, *tensors: Sequence[Tensor]) -> None:
+        fused_adam(*tensors, lr=self.lr, betas=self.betas)
 
 
 def _stacked(factors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

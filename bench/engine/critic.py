@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bench.engine.adam import Adam
 from bench.engine.inputs import Batch, TrainingSet
 from bench.engine.layers import LEAK, Linear
 from bench.settings import Count, TrainingSettings, Weight
@@ -64,6 +65,15 @@ def critic_terms(critic: nn.Module, real: Tensor, fake: Tensor, *conditions: Ten
         mixed = torch.lerp(fake, real, share).requires_grad_()
         (gradient,) = torch.autograd.grad(critic(mixed, *conditions).sum(), mixed, create_graph=True)
     return real_score - fake_score, (gradient.norm(dim=1) - 1).square().mean()
+
+
+def critic_step(
+    critic: nn.Module, adam: Adam, batch: Batch, fake: Tensor, penalty: Tensor | float, weight: float = 1.0
+) -> dict[str, Tensor]:
+    """One WGAN-GP update of a critic of features and embeddings. Returns the two terms, unweighted."""
+    distance, steepness = critic_terms(critic, batch.features, fake, batch.embeddings)
+    adam.minimise(weight * (penalty * steepness - distance))
+    return {"wasserstein": distance, "penalty": steepness}
 
 
 def critic_rounds(

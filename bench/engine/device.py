@@ -10,6 +10,7 @@ from typing import Self
 
 import torch
 
+from bench.engine.internals import cpu_has_bf16
 from bench.errors import InputError, choose
 
 
@@ -67,7 +68,7 @@ class Compute:
 def has_bf16(device: str) -> bool:
     """Whether bf16 products run in hardware. Emulated, they are slower than float32."""
     if device == "cpu":
-        return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+        return cpu_has_bf16()
     return torch.cuda.get_device_capability(device)[0] >= 8
 
 

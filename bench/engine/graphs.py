@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+
+from bench.engine.internals import HOST_READ, DispatchMode, tree_leaves
 
 _WARM_UP_STEPS = 3
 _COMPARED_STEPS = 12
@@ -19,7 +19,7 @@ class UnreplayableError(RuntimeError):
     """The step does something on the host that a replay would not repeat."""
 
 
-class _Trace(TorchDispatchMode):
+class _Trace(DispatchMode):
     """Lists a step's operations with their shapes and Python arguments."""
 
     def __init__(self, device: torch.device) -> None:
@@ -28,7 +28,7 @@ class _Trace(TorchDispatchMode):
         self.operations: list[tuple[Any, ...]] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.ops.aten._local_scalar_dense.default:
+        if func is HOST_READ:
             raise UnreplayableError("it reads a tensor's value on the host")
         result = func(*args, **(kwargs or {}))
         leaves = tree_leaves((args, kwargs, result))

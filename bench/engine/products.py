@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from bench.engine.device import has_bf16
+from bench.engine.internals import edits, onednn_matmul
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -23,7 +24,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     if left.dtype == torch.bfloat16 and left.is_cpu and not _CPU_BF16:
         return matmul(left.float(), right.float()).bfloat16()  # as the hardware rounds, without the emulator
     if _ONEDNN and left.is_cpu and left.dtype == torch.float32 and _onednn_is_faster(left, right):
-        return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+        return onednn_matmul(left, right)
     return left @ right
 
 
@@ -47,7 +48,7 @@ class FastWeight:
 
     def mark_fresh(self) -> None:
         """Note that the working copy matches the master."""
-        self._version = self.master._version
+        self._edits = edits(self.master)
 
     def refresh(self) -> None:
         self.working.copy_(self.master.detach())
@@ -55,7 +56,7 @@ class FastWeight:
 
     def times(self, rows: Tensor, transpose: bool) -> Tensor:
         """`rows @ master.T` or `rows @ master`, differentiable to any order."""
-        if self.master._version != self._version:  # changed outside the optimiser: clipped, or loaded
+        if edits(self.master) != self._edits:  # changed outside the optimiser: clipped, or loaded
             self.refresh()
         flat = rows if rows.dim() == 2 else rows.reshape(-1, rows.shape[-1])
         if torch.is_grad_enabled():

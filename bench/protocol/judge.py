@@ -7,7 +7,7 @@ import numpy as np
 from bench.data.dataset import Dataset
 from bench.engine import Task
 from bench.engine.classifiers import FinalClassifier
-from bench.model import Model
+from bench.model.scaled import Model
 from bench.protocol.metrics import SeenUnseenCurve, accuracy
 
 DEFAULT_SYNTHETIC = 400

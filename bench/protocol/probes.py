@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.data.dataset import SPLIT_SEED
+from bench.data.splits import SPLIT_SEED
 from bench.protocol.judge import Judge
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import Score, best

@@ -8,16 +8,17 @@ from functools import cached_property
 from pathlib import Path
 
 from bench.data.dataset import Dataset
+from bench.data.splits import fold
 from bench.engine.classifiers import Adjusted
 from bench.engine.device import Compute
 from bench.engine.trainer import History
 from bench.errors import InputError
 from bench.method import Method
-from bench.model import Model
+from bench.model.scaled import Model
+from bench.model.training import Trained, train
 from bench.protocol.judge import Judge
 from bench.protocol.selection import Score, choice, objective
 from bench.settings import Settings, spell
-from bench.training import Trained, train
 
 SYNTHETIC_COUNTS = (25, 100, 400, 1600)
 MAX_IMBALANCE = 25
@@ -74,7 +75,7 @@ class Experiment:
 
     def evaluate(self, seed: int, tuned: list[Score] | None = None) -> Outcome:
         """Without `tuned`, tune inside the training rows. With it, train on them all and score test rows."""
-        split, outcome, seconds = self.dataset if tuned else self.dataset.tuning, Outcome(), []
+        split, outcome, seconds = self.dataset if tuned else fold(self.dataset), Outcome(), []
         choices = {choice(score): score for score in tuned or []}
         tasks = ["zsl", "gzsl"] if len(self.dataset.test_seen_rows) else ["zsl"]
         for name, settings in candidates(self.method, self.settings).items():

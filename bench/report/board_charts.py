@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bench.report.boards import Board
-from bench.report.cells import Cell, Entry
-from bench.report.palette import Look, looks
-from bench.report.plots import Bands, Chart, Costs, Panel, Series, Tradeoff, Tradeoffs
+from bench.report.document import Chart
+from bench.report.drawing.bands import Bands, Panel
+from bench.report.drawing.canvas import Look, Series, looks
+from bench.report.drawing.points import Costs
+from bench.report.drawing.tradeoffs import Tradeoff, Tradeoffs
+from bench.results.cells import Board, Cell, Entry, caption_of
 
 SEEN_UNSEEN, LOSS = "seen-unseen", "loss:"
 Curves = dict[str, dict[str, np.ndarray]]
@@ -59,7 +61,9 @@ def training(board: Board, curves: Curves) -> Iterator[Chart]:
         losses = {name: own for name, own in _curves(cell, curves).items() if name.startswith(LOSS)}
         panels = [_loss(name, losses[name], label, styles[cell.entry]) for name in sorted(losses)]
         rules = "the whole main stage, before any selection"
-        caption = f"Losses of {label}. {board.data.caption(board.budget, rules, map(len, losses.values()))}"
+        caption = (
+            f"Losses of {label}. {caption_of(board.data, board.budget, rules, map(len, losses.values()))}"
+        )
         if panels:
             plot = Bands(panels, len(panels) if len(panels) <= 4 else 3)
             yield Chart(f"training {label} {board.name}", f"Losses of {label}", caption, board.title, plot)

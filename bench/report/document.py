@@ -1,12 +1,65 @@
-"""The pages of a report as plain text and structure, with no markup."""
+"""The pages of a report as plain text and structure. Each output format escapes and draws them."""
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from string import ascii_lowercase
+from typing import Protocol
 
-from bench.report.plots import Chart
-from bench.report.table import Table
+import numpy as np
+from matplotlib.figure import Figure
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    bold: bool = False
+    notes: tuple[str, ...] = ()
+    """The footnotes' own words. The table letters them."""
+
+    def marks(self, letters: dict[str, str]) -> str:
+        return ",".join(sorted(letters[note] for note in self.notes))
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    group: str = ""
+    """A heading that neighbouring columns share, such as a dataset."""
+    numeric: bool = True
+
+
+Row = Sequence[Text | str]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that belong together. A heading sets them apart from the others."""
+
+    rows: Sequence[Row]
+    heading: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Its file is named after this."""
+    caption: str
+    columns: Sequence[Column]
+    blocks: Sequence[Block]
+
+    @property
+    def letters(self) -> dict[str, str]:
+        """The mark of each footnote, in reading order."""
+        texts = [
+            text for block in self.blocks for row in block.rows for text in row if isinstance(text, Text)
+        ]
+        notes = dict.fromkeys(note for text in texts for note in text.notes)
+        return {note: ascii_lowercase[index % 26] * (index // 26 + 1) for index, note in enumerate(notes)}
 
 
 @dataclass(frozen=True)
@@ -34,6 +87,42 @@ class Item:
 @dataclass(frozen=True)
 class Items:
     items: Sequence[Item]
+
+
+class Plot(Protocol):
+    """A dataclass of what a figure shows."""
+
+    def draw(self, heading: str) -> Figure: ...
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """Its files are named after this."""
+    title: str
+    caption: str
+    heading: str
+    """Printed in the figure, to say which data it shows."""
+    plot: Plot
+
+    @property
+    def digest(self) -> str:
+        """Changes with what the figure shows, but not with the version of a library."""
+        return hashlib.sha256(b"\0".join(_content((self.heading, self.plot)))).hexdigest()[:16]
+
+
+def _content(item: object) -> Iterator[bytes]:
+    if is_dataclass(item):
+        item = [getattr(item, field.name) for field in fields(item)]
+    if isinstance(item, np.ndarray | float):
+        # Single precision hides the last digit, in which parsers of decimals may differ.
+        yield np.asarray(item, dtype="<f4").tobytes()
+    elif isinstance(item, list | tuple):
+        yield f"{len(item)} items".encode()
+        for each in item:
+            yield from _content(each)
+    else:
+        yield str(item).encode()
 
 
 Part = Heading | Prose | Items | Table | Chart

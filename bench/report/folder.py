@@ -11,11 +11,9 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import write_text
-from bench.report import build, latex, markdown, summary
-from bench.report.boards import boards_of
-from bench.report.plans import Plans
-from bench.report.plots import Chart
-from bench.report.table import Table
+from bench.report import latex, leaderboard, markdown, pages
+from bench.report.document import Chart, Table
+from bench.results.cells import Plans, boards_of
 from bench.studies import MAIN
 
 PATTERNS = ("*.md", "tables/*.tex", "figures/*.png", "figures/*.pdf")
@@ -34,13 +32,13 @@ class Files:
         plans = Plans.read(results)
         boards = boards_of(plans.cells_of(MAIN))
         texts, charts = {}, []
-        for page, parts in build.pages(plans, boards).items():
+        for page, parts in pages.pages(plans, boards).items():
             texts[out / page] = f"{markdown.page(parts)}\n<!-- {_stamp(out / page)} -->\n"
             charts += [part for part in parts if isinstance(part, Chart)]
             for table in (part for part in parts if isinstance(part, Table)):
                 path = out / "tables" / f"{table.name}.tex"
                 texts[path] = f"% {_stamp(path)}\n{latex.table(table)}"
-        if front_page and (text := summary.updated(front_page, boards)):
+        if front_page and (text := leaderboard.updated(front_page, boards)):
             texts[front_page] = text
         return cls(out, texts, charts)
 
@@ -75,7 +73,7 @@ def write_report(results: Path, out: Path, front_page: Path | None = None) -> Pa
         raise InputError(
             f"{out}: cannot write the report ({error}). Pass another folder as --out."
         ) from error
-    return out / build.INDEX
+    return out / pages.INDEX
 
 
 def differences(results: Path, out: Path, front_page: Path | None = None) -> list[str]:
@@ -103,10 +101,10 @@ def _changed(files: Files) -> Iterator[str]:
 def _draw(files: Files) -> None:
     from joblib import Parallel, cpu_count, delayed
 
-    from bench.report import drawing
+    from bench.report.drawing import saving
 
     workers = max(1, min(cpu_count(), len(files.charts) // CHARTS_PER_WORKER))
-    Parallel(workers)(delayed(drawing.save)(chart, files.figures(chart)) for chart in files.charts)
+    Parallel(workers)(delayed(saving.save)(chart, files.figures(chart)) for chart in files.charts)
 
 
 def _stamp(path: Path) -> str:

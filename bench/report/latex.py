@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from bench.report.table import Table, Text
+from bench.report.document import Table, Text
 
 SYMBOLS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bench.report.document import Heading, Item, Items, Part, Prose
-from bench.report.plots import Chart
-from bench.report.table import Table, Text
+from bench.report.document import Chart, Heading, Item, Items, Part, Prose, Table, Text
 
 
 def escape(text: str) -> str:

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from bench.report import printed
-from bench.report.boards import Board
-from bench.report.cells import Cell, Data, Entry
-from bench.report.statistics import describe_seeds
-from bench.report.table import MISSING, Block, Column, Row, Table
+from bench.report.document import MISSING, Block, Column, Row, Table
+from bench.results.cells import Board, Cell, Data, Entry
+from bench.results.statistics import describe_seeds
 from bench.studies import published
 from bench.studies.published import Scores
 
-MAIN_TABLES = ("gdan_table_2", "sa_gan_table_2")
 Columns = list[tuple[str, str]]
 """Datasets and metrics."""
 
@@ -50,14 +48,9 @@ def on_paper_data(scores: Scores, boards: list[Board]) -> Table:
     return Table(scores.name, " ".join(caption), _header(scores.columns), blocks + differences)
 
 
-def published_label(entry: Entry) -> str:
-    """Empty for a variant, which is not the method that a paper measured."""
-    return published.label(entry.method) if entry.variant == "default" else ""
-
-
 def _official(scores: Scores, boards: list[Board]) -> dict[Data, str]:
     # Of folders whose names differ only in case, one takes the column: they need not hold the same data.
-    owners = {name: b.data for b in reversed(boards) if (name := printed.dataset_of(scores, b.data))}
+    owners = {name: b.data for b in reversed(boards) if (name := published.dataset_of(scores, b.data))}
     return {data: name for name, data in owners.items()}
 
 
@@ -108,7 +101,7 @@ def _differences(budget: str, entries: dict[Entry, dict[str, Cell]], scores: Sco
         gaps = [
             printed.difference(
                 cells[name].estimate(metric, "native") if name in cells else None,
-                scores.numbers.get((published_label(entry), name, metric)),
+                scores.numbers.get((published.label(*entry), name, metric)),
             )
             for name, metric in scores.columns
         ]

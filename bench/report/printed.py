@@ -2,20 +2,12 @@
 
 from dataclasses import replace
 
-from bench.report.cells import Data
-from bench.report.statistics import Estimate
-from bench.report.table import MISSING, Block, Column, Row, Table, Text
+from bench.report.document import MISSING, Block, Column, Row, Table, Text
+from bench.results.statistics import Estimate
 from bench.studies import published
 from bench.studies.published import Number, Scores
 
 UNSOUND = "No difference is taken from a number that is footnoted as unsound."
-
-
-def dataset_of(scores: Scores, data: Data) -> str | None:
-    """The paper's name for this data, if it is the very data that the paper used."""
-    if data.features in scores.features and data[2:] == ("att", scores.split, 0):
-        return next((name for name in scores.datasets if name.casefold() == data.dataset.casefold()), None)
-    return None
 
 
 def text(number: Number | None) -> Text:

@@ -1,9 +1,11 @@
 """The figures of a study that measures numbers: curves over what it varies, or bars."""
 
-from bench.report.palette import looks
-from bench.report.plots import Bands, Bars, Chart, Panel, Plot, Series
+from bench.report.document import Chart, Plot
+from bench.report.drawing.bands import Bands, Panel
+from bench.report.drawing.canvas import Series, looks
+from bench.report.drawing.points import Bars
 from bench.report.study_tables import axis_label
-from bench.report.trials import Place, Trial
+from bench.results.trials import Place, Trial
 
 CROWD = 3
 """With more bands than this in a panel, each gets a panel of its own."""

@@ -15,8 +15,7 @@ from bench.errors import InputError
 from bench.files import atomic_file
 from bench.identity import digest
 from bench.runner.plan import Cell, Run
-from bench.runner.pool import threads_for
-from bench.runner.worker import Job, Work
+from bench.runner.workers import Job, Work, threads_for
 
 _ATTEMPTS = 3
 _PATIENCE = 120  # seconds without any worker

@@ -8,17 +8,18 @@ from typing import Any, Self
 
 from bench.data import glyphs
 from bench.data.dataset import Dataset
+from bench.data.splits import fold
 from bench.engine import NUMERICS_VERSION
 from bench.engine.device import Compute
 from bench.errors import InputError, choose
-from bench.identity import digest
+from bench.identity import code_digest, digest
 from bench.method import Method
-from bench.naming import method_label, split_details
 from bench.protocol.scoring import Experiment
 from bench.protocol.selection import PROTOCOL_VERSION, Score
-from bench.runner.store import FORMAT_VERSION, Record, probe_id
+from bench.registry import preset
+from bench.results.store import FORMAT_VERSION, Record, probe_id
+from bench.schema import method_label, split_details
 from bench.settings import BUDGETS, Settings
-from bench.sources import code_digest
 
 TUNING_SEED = 0
 
@@ -47,7 +48,7 @@ class Cell:
         precision: str,
     ) -> Self:
         budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
-        settings = method.preset(budget, dataset.name).changed(changes)
+        settings = preset(method, budget, dataset.name).changed(changes)
         if not method.generates() and settings.classifier != "own":
             raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
         return cls(method, settings, dataset, budget, precision)
@@ -68,7 +69,7 @@ class Cell:
         """The columns that name the cell in the result files."""
         return {
             "method": self.method.name,
-            "variant": self.settings.variant(self.method.preset(self.budget, self.dataset.name)),
+            "variant": self.settings.variant(preset(self.method, self.budget, self.dataset.name)),
             "dataset": self.dataset.name,
             "features": self.dataset.feature_name,
             "embedding": self.dataset.embedding_name,
@@ -80,7 +81,7 @@ class Cell:
     @cached_property
     def tuning_id(self) -> str:
         """Covers all that can move a validation score. No test row is part of it."""
-        data = self.dataset.tuning.digest, len(self.dataset.test_seen_rows) > 0
+        data = fold(self.dataset).digest, len(self.dataset.test_seen_rows) > 0
         return digest(self.key, self.code, asdict(self.settings), self.precision, data)
 
     @cached_property
@@ -96,7 +97,7 @@ class Cell:
             "cell": self.key,
             "recipe": self.recipe,
             "tuning_id": self.tuning_id,
-            "method": digest(self.code, asdict(self.method.preset(self.budget, self.dataset.name))),
+            "method": digest(self.code, asdict(preset(self.method, self.budget, self.dataset.name))),
             "data": self.dataset.digest,
             "statistics": self.dataset.statistics(),
         }

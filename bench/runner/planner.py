@@ -8,12 +8,13 @@ from typing import Any
 from bench.data import glyphs
 from bench.data.catalog import SPLITS, Catalog
 from bench.data.dataset import Dataset
+from bench.data.splits import few_shot
 from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
-from bench.naming import DATASET
+from bench.results.store import Record
 from bench.runner.plan import Cell
-from bench.runner.store import Record
+from bench.schema import DATASET
 from bench.settings import spell
 from bench.studies import Row, Study, Value
 
@@ -125,7 +126,7 @@ class Planner:
             if study.shots:
                 line["shots"] = shots = int(x)
                 try:
-                    cell = replace(cell, dataset=dataset.few_shot(shots))
+                    cell = replace(cell, dataset=few_shot(dataset, shots))
                 except InputError as error:
                     lines.append(line | {"note": str(error)})
                     plan.notes.append(f"{study.name} leaves out {shots} shots: {error}.")

@@ -11,7 +11,7 @@ from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 from bench.errors import InputError, choose
-from bench.naming import ACCURACIES
+from bench.schema import ACCURACIES
 from bench.studies import published
 
 MAIN = "main"

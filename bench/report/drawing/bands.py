@@ -1,34 +1,55 @@
 """Lines with their intervals as bands: sweeps, shots, synthetic counts and losses."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, LETTER, canvas, line, wrap
-from bench.report.plots import Bands, Panel, Series
-from bench.report.statistics import Estimate
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, LETTER, Series, canvas, line, wrap
+from bench.results.statistics import Estimate
 
 LEAST_RANGE = 6
 """Points."""
 
 
-def draw(plot: Bands, heading: str) -> Figure:
-    marked = any(panel.ticks for panel in plot.panels)
-    legend = {
-        series.label: line(series.look) if marked else line(series.look, marker="")
-        for panel in plot.panels
-        for series in panel.series
-    }
-    size = (2.1, 1.8) if plot.columns > 2 else (3.1, 2.3)
-    figure, grid = canvas(heading, len(plot.panels), plot.columns, size, list(legend.items()))
-    for axes, panel in zip(grid, plot.panels, strict=True):
-        _panel(axes, panel, size[0])
-    for column in range(plot.columns) if marked else []:
-        _share_scores(grid[column :: plot.columns])
-    return figure
+@dataclass(frozen=True)
+class Panel:
+    x_label: str
+    y_label: str
+    x: Sequence[float]
+    series: Sequence[Series]
+    ticks: Sequence[str] = ()
+    """A label for each x. Without them the line is a dense one, with no markers."""
+    logarithmic: bool = False
+    context: Sequence[Series] = ()
+    """Drawn in grey."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Means as lines, and intervals as bands."""
+
+    panels: Sequence[Panel]
+    columns: int
+
+    def draw(self, heading: str) -> Figure:
+        marked = any(panel.ticks for panel in self.panels)
+        legend = {
+            series.label: line(series.look) if marked else line(series.look, marker="")
+            for panel in self.panels
+            for series in panel.series
+        }
+        size = (2.1, 1.8) if self.columns > 2 else (3.1, 2.3)
+        figure, grid = canvas(heading, len(self.panels), self.columns, size, list(legend.items()))
+        for axes, panel in zip(grid, self.panels, strict=True):
+            _panel(axes, panel, size[0])
+        for column in range(self.columns) if marked else []:
+            _share_scores(grid[column :: self.columns])
+        return figure
 
 
 def _share_scores(column: list[Axes]) -> None:

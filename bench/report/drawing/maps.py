@@ -2,15 +2,19 @@
 
 import math
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.report.drawing.canvas import canvas, wrap
-from bench.report.plots import Atlas, Cluster, Map, Maps
+from bench.report.document import Chart, Item, Items, Part
+from bench.report.drawing.canvas import Look, canvas, look_of, wrap
+from bench.results.trials import Arm, Place, Trial
 
 REAL: dict[str, Any] = {"marker": "o", "linestyle": "", "markeredgewidth": 0}
 SYNTHETIC: dict[str, Any] = {"marker": "x", "linestyle": "", "markeredgewidth": 0.5}
@@ -23,68 +27,101 @@ BACKDROP = 700
 """The grey points behind each class of an atlas."""
 
 
-def draw_maps(plot: Maps, heading: str) -> Figure:
-    classes = {cluster.number: cluster for each in plot.maps for cluster in each.clusters}
-    legend = [("real", {**REAL, "color": DARK, "alpha": 0.5}), ("synthetic", {**SYNTHETIC, "color": DARK})]
-    if any(cluster.seen for cluster in classes.values()):
-        legend.append(("seen class", {**REAL, "color": SEEN}))
-    if len(classes) <= NAMED:
-        legend += [
-            (wrap(_name(cluster), 28, 1), {**REAL, "marker": "s", "color": _colour(cluster)})
-            for _, cluster in sorted(classes.items())
+@dataclass(frozen=True)
+class Cloud:
+    """One class's points in a t-SNE map."""
+
+    number: int
+    name: str
+    seen: bool
+    real: np.ndarray
+    synthetic: np.ndarray
+
+
+@dataclass(frozen=True)
+class Map:
+    label: str
+    look: Look
+    clouds: Sequence[Cloud]
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Whole t-SNE maps, side by side."""
+
+    maps: Sequence[Map]
+
+    def draw(self, heading: str) -> Figure:
+        classes = {cloud.number: cloud for each in self.maps for cloud in each.clouds}
+        legend = [
+            ("real", {**REAL, "color": DARK, "alpha": 0.5}),
+            ("synthetic", {**SYNTHETIC, "color": DARK}),
         ]
-    side = 3.6 if len(plot.maps) > 1 else 6.0
-    figure, grid = canvas(heading, len(plot.maps), 2, (side, 0.9 * side), legend)
-    for axes, each in zip(grid, plot.maps, strict=True):
-        size = _marker_size(each, side)
-        for cluster in sorted(each.clusters, key=lambda cluster: not cluster.seen):
-            _scatter(axes, cluster.real, REAL, _colour(cluster), size, alpha=0.9 if cluster.seen else 0.4)
-            _scatter(axes, cluster.synthetic, SYNTHETIC, _colour(cluster), size, zorder=2.1)
-            _label(axes, cluster)
-        axes.set_title(wrap(each.label, 40))
-        axes.set(xticks=[], yticks=[])
-        axes.spines[:].set(visible=True, color=SEEN)
-    return figure
+        if any(cloud.seen for cloud in classes.values()):
+            legend.append(("seen class", {**REAL, "color": SEEN}))
+        if len(classes) <= NAMED:
+            legend += [
+                (wrap(_name(cloud), 28, 1), {**REAL, "marker": "s", "color": _colour(cloud)})
+                for _, cloud in sorted(classes.items())
+            ]
+        side = 3.6 if len(self.maps) > 1 else 6.0
+        figure, grid = canvas(heading, len(self.maps), 2, (side, 0.9 * side), legend)
+        for axes, each in zip(grid, self.maps, strict=True):
+            size = _marker_size(each, side)
+            for cloud in sorted(each.clouds, key=lambda cloud: not cloud.seen):
+                _scatter(axes, cloud.real, REAL, _colour(cloud), size, alpha=0.9 if cloud.seen else 0.4)
+                _scatter(axes, cloud.synthetic, SYNTHETIC, _colour(cloud), size, zorder=2.1)
+                _label(axes, cloud)
+            axes.set_title(wrap(each.label, 40))
+            axes.set(xticks=[], yticks=[])
+            axes.spines[:].set(visible=True, color=SEEN)
+        return figure
 
 
-def draw_atlas(plot: Atlas, heading: str) -> Figure:
-    """One pair of axes holds every tile, since 72 of them would take several seconds to lay out."""
-    clusters = [cluster for cluster in plot.map.clusters if not cluster.seen]
-    columns = min(9, math.ceil(math.sqrt(1.4 * len(clusters))))
-    rows, pitch = math.ceil(len(clusters) / columns), 1.3
-    colour, tile = plot.map.look.colour, 7.2 / columns
-    font = min(8, 7 * tile)
-    legend = [("real", {**REAL, "color": DARK}), ("synthetic", {**REAL, "color": colour})]
-    legend.append(("all classes", {**REAL, "color": FAINT}))
-    figure, (axes,) = canvas(f"{heading}: {plot.map.label}", 1, 1, (7.2, rows * pitch * tile), legend)
-    everything = np.vstack([points for c in plot.map.clusters for points in (c.real, c.synthetic)])
-    low, extent = everything.min(axis=0), np.maximum(np.ptp(everything, axis=0), 1e-9)
-    backdrop = everything[:: math.ceil(len(everything) / BACKDROP)]
-    for index, cluster in enumerate(clusters):
-        corner = np.array([index % columns, -pitch * (index // columns)])
-        layers = ((backdrop, FAINT, 2.6), (cluster.synthetic, colour, 2.2), (cluster.real, DARK, 1.2))
-        for points, shade, size in layers:
-            _scatter(axes, corner + 0.06 + 0.88 * (points - low) / extent, REAL, shade, size * tile**0.5)
-        name = wrap(_name(cluster), int(115 * tile / font))
-        axes.text(corner[0] + 0.5, corner[1] + 0.98, name, ha="center", va="bottom", fontsize=font)
-    axes.set(xlim=(0, columns), ylim=(-pitch * (rows - 1), pitch))
-    axes.set_rasterization_zorder(2.5)
-    axes.set_axis_off()
-    return figure
+@dataclass(frozen=True)
+class Atlas:
+    """One t-SNE map, repeated for each unseen class."""
+
+    map: Map
+
+    def draw(self, heading: str) -> Figure:
+        """One pair of axes holds every tile, since 72 of them would take several seconds to lay out."""
+        clouds = [cloud for cloud in self.map.clouds if not cloud.seen]
+        columns = min(9, math.ceil(math.sqrt(1.4 * len(clouds))))
+        rows, pitch = math.ceil(len(clouds) / columns), 1.3
+        colour, tile = self.map.look.colour, 7.2 / columns
+        font = min(8, 7 * tile)
+        legend = [("real", {**REAL, "color": DARK}), ("synthetic", {**REAL, "color": colour})]
+        legend.append(("all classes", {**REAL, "color": FAINT}))
+        figure, (axes,) = canvas(f"{heading}: {self.map.label}", 1, 1, (7.2, rows * pitch * tile), legend)
+        everything = np.vstack([points for c in self.map.clouds for points in (c.real, c.synthetic)])
+        low, extent = everything.min(axis=0), np.maximum(np.ptp(everything, axis=0), 1e-9)
+        backdrop = everything[:: math.ceil(len(everything) / BACKDROP)]
+        for index, cloud in enumerate(clouds):
+            corner = np.array([index % columns, -pitch * (index // columns)])
+            layers = ((backdrop, FAINT, 2.6), (cloud.synthetic, colour, 2.2), (cloud.real, DARK, 1.2))
+            for points, shade, size in layers:
+                _scatter(axes, corner + 0.06 + 0.88 * (points - low) / extent, REAL, shade, size * tile**0.5)
+            name = wrap(_name(cloud), int(115 * tile / font))
+            axes.text(corner[0] + 0.5, corner[1] + 0.98, name, ha="center", va="bottom", fontsize=font)
+        axes.set(xlim=(0, columns), ylim=(-pitch * (rows - 1), pitch))
+        axes.set_rasterization_zorder(2.5)
+        axes.set_axis_off()
+        return figure
 
 
-def _name(cluster: Cluster) -> str:
+def _name(cloud: Cloud) -> str:
     """Without the source's own number, as in 002.Laysan_Albatross, which would be taken for ours."""
-    name = re.sub(r"^\d+\.(?=\D)", "", cluster.name).replace("_", " ")
-    return f"{cluster.number}: {name}"
+    name = re.sub(r"^\d+\.(?=\D)", "", cloud.name).replace("_", " ")
+    return f"{cloud.number}: {name}"
 
 
-def _colour(cluster: Cluster) -> Any:
-    return SEEN if cluster.seen else COLOURS[(cluster.number - 1) % len(COLOURS)]
+def _colour(cloud: Cloud) -> Any:
+    return SEEN if cloud.seen else COLOURS[(cloud.number - 1) % len(COLOURS)]
 
 
 def _marker_size(each: Map, side: float) -> float:
-    count = sum(len(cluster.real) + len(cluster.synthetic) for cluster in each.clusters)
+    count = sum(len(cloud.real) + len(cloud.synthetic) for cloud in each.clouds)
     return float(np.clip(32 * side / math.sqrt(count), 1.6, 3.5))
 
 
@@ -94,11 +131,11 @@ def _scatter(
     axes.plot(*points.T, **kind, color=colour, markersize=size, rasterized=True, **more)
 
 
-def _label(axes: Axes, cluster: Cluster) -> None:
+def _label(axes: Axes, cloud: Cloud) -> None:
     """The class's number on its real points, and a line from there to its synthetic ones."""
-    medians = [np.median(points, axis=0) for points in (cluster.real, cluster.synthetic) if len(points)]
+    medians = [np.median(points, axis=0) for points in (cloud.real, cloud.synthetic) if len(points)]
     axes.plot(*np.transpose(medians), color=DARK, linewidth=0.4, zorder=2.5)
-    edge = SEEN if cluster.seen else _colour(cluster)
+    edge = SEEN if cloud.seen else _colour(cloud)
     box = {
         "boxstyle": "round,pad=0.15",
         "facecolor": "white",
@@ -107,4 +144,60 @@ def _label(axes: Axes, cluster: Cluster) -> None:
         "alpha": 0.85,
     }
     x, y = medians[0]
-    axes.text(x, y, str(cluster.number), ha="center", va="center", fontsize=6, bbox=box, in_layout=False)
+    axes.text(x, y, str(cloud.number), ha="center", va="center", fontsize=6, bbox=box, in_layout=False)
+
+
+DISTINCT = 10
+"""With more unseen classes than this, colours repeat, so each class also gets a tile of its own."""
+
+
+def parts(trial: Trial, points: pd.DataFrame) -> Iterator[Part]:
+    points = points[points.study == trial.study.name]
+    mapped = set(points.run_id.tolist())
+    found, absent = [], []
+    for arm in trial.arms:
+        sample = arm.at(Place())
+        if run := next((run for run in sample.runs if run in mapped), None):
+            found.append((arm, sample.runs[run], points[points.run_id == run]))
+        else:
+            absent.append(
+                Item(f"{arm.label}: {sample.absence}{f' ({sample.remark})' if sample.remark else ''}.")
+            )
+    if absent:
+        yield Items(absent)
+    if not found:
+        return
+    # Unseen classes are numbered first, and a class has one number in every map.
+    classes = sorted({(g == "seen", name) for *_, own in found for g, name in _classes(own)})
+    maps = [_map(arm, own, classes) for arm, _, own in found]
+    seeds = " and ".join(map(str, sorted({seed for _, seed, _ in found})))
+    source = f"{trial.data.description}, {trial.budget} budget, val selection; one run, of seed {seeds}."
+    caption = (
+        f"{source} A number marks the median of a class's real points, and a line leads to that of its "
+        "synthetic ones. Distances between t-SNE clusters mean little."
+    )
+    yield Chart(trial.name, trial.study.title, caption, trial.title, Maps(maps))
+    for each in maps:
+        if sum(not cloud.seen for cloud in each.clouds) > DISTINCT:
+            title, caption = (
+                f"{each.label}, class by class",
+                f"The map of {each.label}, once for each unseen class.",
+            )
+            yield Chart(f"{trial.name} {each.label}", title, f"{caption} {source}", trial.title, Atlas(each))
+
+
+def _classes(points: pd.DataFrame) -> set[tuple[str, str]]:
+    return set(zip(points.group.tolist(), points["class"].tolist(), strict=True))
+
+
+def _map(arm: Arm, points: pd.DataFrame, classes: list[tuple[bool, str]]) -> Map:
+    points = points.sort_values(["x", "y"])
+    rows = points.groupby(["group", "class", "source"]).indices
+    coordinates, none = points[["x", "y"]].to_numpy(), np.empty(0, int)
+    clouds = []
+    for number, (seen, name) in enumerate(classes, 1):
+        group = "seen" if seen else "unseen"
+        real, synthetic = (coordinates[rows.get((group, name, each), none)] for each in ("real", "synthetic"))
+        if len(real) or len(synthetic):
+            clouds.append(Cloud(number, name, seen, real, synthetic))
+    return Map(arm.label, look_of(arm.method), clouds)

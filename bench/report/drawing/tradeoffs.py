@@ -1,6 +1,7 @@
 """Seen-unseen curves. They overlap closely, so each method has a panel, with the others behind it in grey."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
@@ -8,35 +9,50 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, canvas, line, wrap
-from bench.report.plots import Tradeoffs
-from bench.report.statistics import Estimate
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, Series, canvas, line, wrap
+from bench.results.statistics import Estimate
 
 COLUMNS = 4
 
 
-def draw(plot: Tradeoffs, heading: str) -> Figure:
-    count = len(plot.methods)
-    figure, grid = canvas(heading, count, COLUMNS, (1.8, 1.75) if count > 2 else (2.8, 2.6))
-    bands = [mean_curve(method.curves) for method in plot.methods]
-    right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
-    for index, (axes, method, (mean, inner, outer)) in enumerate(zip(grid, plot.methods, bands, strict=True)):
-        look = method.chosen.look
-        axes.add_collection(
-            LineCollection([band[0] for band in bands], colors=CONTEXT, linewidths=0.6, zorder=1)
-        )
-        axes.fill(*np.vstack([inner, outer[::-1]]).T, color=look.colour, alpha=1.5 * BAND_ALPHA, linewidth=0)
-        axes.plot(*mean.T, color=look.colour)
-        if all(method.chosen.values):
-            axes.plot(*map(fmean, method.chosen.values), **line(look))
-        axes.set_title(wrap(method.chosen.label, 22, 3), fontsize="medium")
-        axes.set(xlim=(0, right), ylim=(0, top))
-        left, bottom = index % COLUMNS == 0, index + COLUMNS >= count
-        axes.set(xlabel="U: unseen (%)" if bottom else "", ylabel="S: seen (%)" if left else "")
-        axes.tick_params(labelleft=left)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
-    return figure
+@dataclass(frozen=True)
+class Tradeoff:
+    chosen: Series
+    """The seeds' U, then their S, at the bias chosen on validation."""
+    curves: Sequence[np.ndarray]
+    """One array of (U, S) points for each seed."""
+
+
+@dataclass(frozen=True)
+class Tradeoffs:
+    methods: Sequence[Tradeoff]
+
+    def draw(self, heading: str) -> Figure:
+        count = len(self.methods)
+        figure, grid = canvas(heading, count, COLUMNS, (1.8, 1.75) if count > 2 else (2.8, 2.6))
+        bands = [mean_curve(method.curves) for method in self.methods]
+        right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
+        for index, (axes, method, (mean, inner, outer)) in enumerate(
+            zip(grid, self.methods, bands, strict=True)
+        ):
+            look = method.chosen.look
+            axes.add_collection(
+                LineCollection([band[0] for band in bands], colors=CONTEXT, linewidths=0.6, zorder=1)
+            )
+            axes.fill(
+                *np.vstack([inner, outer[::-1]]).T, color=look.colour, alpha=1.5 * BAND_ALPHA, linewidth=0
+            )
+            axes.plot(*mean.T, color=look.colour)
+            if all(method.chosen.values):
+                axes.plot(*map(fmean, method.chosen.values), **line(look))
+            axes.set_title(wrap(method.chosen.label, 22, 3), fontsize="medium")
+            axes.set(xlim=(0, right), ylim=(0, top))
+            left, bottom = index % COLUMNS == 0, index + COLUMNS >= count
+            axes.set(xlabel="U: unseen (%)" if bottom else "", ylabel="S: seen (%)" if left else "")
+            axes.tick_params(labelleft=left)
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
+        return figure
 
 
 def mean_curve(curves: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from bench.schema import Data
+
+MAIN_TABLES = ("gdan_table_2", "sa_gan_table_2")
 Number = dict[str, str]
 
 
@@ -57,8 +60,9 @@ def scores() -> dict[str, Scores]:
     }
 
 
-def label(method: str) -> str:
-    """What the papers' tables call one of our methods. Empty if they do not have it."""
+def label(method: str, variant: str) -> str:
+    """What the papers' tables call one of our methods. Empty for a variant, or if they do not have it."""
+    method = method if variant == "default" else ""
     return next((line["label"] for line in read("methods") if line["method"] == method), "")
 
 
@@ -80,3 +84,10 @@ def citations(numbers: Iterable[Number]) -> list[str]:
 def _notes(number: Number) -> list[dict[str, str]]:
     known = {note["note"]: note for note in read("notes")}
     return [known[key] for key in (number.get("grade"), number["note"]) if key and key != "quoted"]
+
+
+def dataset_of(scores: Scores, data: Data) -> str | None:
+    """The paper's name for this data, if it is the very data that the paper used."""
+    if data.features in scores.features and data[2:] == ("att", scores.split, 0):
+        return next((name for name in scores.datasets if name.casefold() == data.dataset.casefold()), None)
+    return None

@@ -1,0 +1,1 @@
+"""A method with its scalers: training it once, predicting, saving."""

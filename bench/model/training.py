@@ -1,0 +1,124 @@
+"""Trains a model once, and keeps its checkpoints for whatever follows training."""
+
+import json
+import time
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from bench.data.dataset import Dataset
+from bench.engine import NUMERICS_VERSION, Trainer
+from bench.engine.device import Compute
+from bench.engine.internals import edits, unsaved_buffers
+from bench.engine.snapshots import Snapshots, State, is_whole, read_tensors, try_writing
+from bench.engine.trainer import CHECKPOINTS, History
+from bench.files import write_text
+from bench.identity import code_digest, digest
+from bench.method import Method
+from bench.model.scaled import Model
+from bench.settings import AFTER_TRAINING, Settings, spell
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    history: History
+    checkpoints: dict[str, State | Path]
+    """By fraction of training. A closed-form method has one, with no name."""
+
+    def at(self, checkpoint: str) -> Model:
+        state = self.checkpoints[checkpoint]
+        self.model.restore(read_tensors(state)[0] if isinstance(state, Path) else state)
+        return self.model
+
+
+def train(
+    method: type[Method],
+    settings: Settings,
+    dataset: Dataset,
+    seed: int,
+    compute: Compute,
+    models: Path | None = None,
+) -> Trained:
+    """With a `models` folder, reuse or resume the same training if it is there, and leave it there."""
+    folder = None
+    if models and not method.grid:  # a closed-form fit is quicker to repeat than to store
+        own = {key: value for key, value in asdict(settings).items() if key not in AFTER_TRAINING}
+        code = method.name, code_digest(method.__module__), NUMERICS_VERSION
+        folder = models / digest(code, own, dataset.training_digest, seed, compute.precision)
+        folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock") if folder else nullcontext(), compute.seeded(seed):
+        model = Model.of(method, settings, dataset, compute)
+        return (folder and _stored(model, folder)) or _fit(model, folder)
+
+
+def _stored(model: Model, folder: Path) -> Trained | None:
+    files = {name: _file(folder, name) for name in map(spell, CHECKPOINTS)}
+    if not all(map(is_whole, files.values())):
+        if (folder / "history.json").exists():  # finished once and damaged since, so start afresh
+            Snapshots(folder, model.compute.device).discard()
+        return None
+    with suppress(OSError, ValueError):
+        return Trained(model, History(**json.loads((folder / "history.json").read_bytes())), dict(files))
+    return None
+
+
+def _fit(model: Model, folder: Path | None) -> Trained:
+    kept: dict[str, State] = {}
+    snapshots = Snapshots(folder, model.compute.device) if folder else None
+
+    last: dict[str, object] = {}
+
+    def keep(fraction: float) -> None:
+        name, state = spell(fraction), model.state()
+        last.update(_versions(state))
+        if not (folder and try_writing(_file(folder, name), state)):
+            kept[name] = {key: tensor.detach().to("cpu", copy=True) for key, tensor in state.items()}
+            trainer.snapshots = None  # to resume past this checkpoint would lose it
+
+    trainer = Trainer(model.method, model.compute, keep, snapshots)
+    before, start = _python_state(model.method), time.perf_counter()
+    # No snapshot holds the state of an optimiser that the method made for itself.
+    with register_optimizer_step_pre_hook(lambda *_: setattr(trainer, "snapshots", None)):
+        model.method.fit(model.data, trainer)
+    model.compute.synchronise()
+    history = trainer.history
+    history.seconds += time.perf_counter() - start
+    if not history.steps:
+        return Trained(model, history, {"": model.state()})
+    if late := [name for name, version in _versions(model.state()).items() if last.get(name) != version]:
+        raise RuntimeError(f"fit changed {late[0]} after trainer.train, so no checkpoint has it")
+    if folder and snapshots and not kept and _python_state(model.method) == before:
+        with suppress(OSError):
+            write_text(folder / "history.json", json.dumps(asdict(history)))
+            snapshots.discard()
+    names = map(spell, CHECKPOINTS)
+    return Trained(
+        model, history, {n: _file(folder, n) if folder and n not in kept else kept[n] for n in names}
+    )
+
+
+def _file(folder: Path, checkpoint: str) -> Path:
+    return folder / f"{checkpoint}.safetensors"
+
+
+def _versions(state: State) -> dict[str, object]:
+    return {name: (tensor.data_ptr(), edits(tensor)) for name, tensor in state.items()}
+
+
+def _python_state(method: Method) -> dict[object, object]:
+    """What no checkpoint holds. If `fit` changes it, a stored model would not be the trained one."""
+    machinery = {*vars(nn.Module()), "fast"}
+    state: dict[object, object] = {"layers": repr(method)}
+    for path, module in method.named_modules():
+        loose = {name: value for name, value in vars(module).items() if name not in machinery}
+        if module is method:
+            loose = {name: value for name, value in loose.items() if not isinstance(value, Tensor)}
+        loose |= unsaved_buffers(module)
+        for name, value in loose.items():
+            state[path, name] = id(value), edits(value) if isinstance(value, Tensor) else repr(value)
+    return state

@@ -1,0 +1,117 @@
+"""What a reader needs beside the scores: the data, the failures, and what selecting on test would add."""
+
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+
+from bench.report.document import MISSING, Block, Column, Row, Table, Text
+from bench.results.cells import Board, Cell, Failure, Key, Plans
+from bench.results.statistics import Estimate
+from bench.schema import DATASET, STATISTICS
+from bench.studies import published
+
+DATASETS = {
+    "glyphs": "`glyphs` is synthetic: the harness draws it. It shows that a method works, and says little "
+    "about how methods or their variants rank on photographs. Its presets are tiny: SA-GAN's mapped space, "
+    "for one, is 128 wide, and narrower than the features.",
+    "cub2010": "`CUB2010` is not the papers' CUB. It is the 2010 release of Caltech-UCSD Birds, with 6,033 "
+    "cropped images against 11,788, and CUB-200-2011's attributes and class splits. A seeded fifth of each "
+    "seen class is its seen test set.",
+}
+FEATURES = {"res50": "`res50` features come from a ResNet-50. The papers use a ResNet-101."}
+FLO = "SA-GAN's FLO split is not that of Xian et al., so its FLO scores stand apart on any features."
+QUICK = (
+    "The `quick` budget trains smaller networks for fewer steps than the papers do, with its own learning "
+    "rates. A gap between methods may close or open at the `paper` budget."
+)
+SELECTION = "Every choice here is made on validation classes. Most published code keeps its best test score."
+
+
+def departures(keys: Iterable[Key]) -> list[str]:
+    runs = sorted({(key.data._replace(shots=0), key.budget) for key in keys})
+    lines = []
+    for data, _ in runs:
+        known = [DATASETS.get(data.dataset.casefold()), FEATURES.get(data.features)]
+        official = any(published.dataset_of(scores, data) for scores in published.scores().values())
+        lines += [line for line in known if line]
+        if not official and not any(known):
+            lines.append(f"Neither paper has numbers for {data.label}.")
+    lines += [FLO] if any(data.dataset.casefold() == "flo" for data, _ in runs) else []
+    lines += [QUICK] if any(budget == "quick" for _, budget in runs) else []
+    return [*dict.fromkeys(lines), SELECTION]
+
+
+def measured_statistics(datasets: pd.DataFrame) -> Table | None:
+    lines = sorted(set(datasets[[*DATASET, *STATISTICS]].itertuples(index=False, name=None)))
+    rows = [[*line[: len(DATASET)], *(f"{count:,.0f}" for count in line[len(DATASET) :])] for line in lines]
+    columns = [
+        *(Column(name.capitalize(), numeric=False) for name in DATASET),
+        *map(Column, STATISTICS.values()),
+    ]
+    caption = "Counted from the files that the runs read. Validation classes are among the seen classes."
+    return Table("datasets", caption, columns, [Block(rows)]) if rows else None
+
+
+def published_statistics(name: str, title: str, remark: str) -> Table:
+    numbers = published.read(name)
+    used = {number["statistic"] for number in numbers}
+    statistics = [statistic for statistic in STATISTICS if statistic in used]
+    texts = {
+        (n["dataset"], n["statistic"]): Text(f"{int(n['value']):,}", notes=published.notes(n))
+        for n in numbers
+    }
+    rows: list[Row] = [
+        [dataset, *(texts.get((dataset, statistic), MISSING) for statistic in statistics)]
+        for dataset in dict.fromkeys(number["dataset"] for number in numbers)
+    ]
+    return Table(
+        name,
+        f"Published: {title} of {published.citations(numbers)[0]}, for the proposed split. {remark}",
+        [Column("Dataset", numeric=False), *(Column(STATISTICS[statistic]) for statistic in statistics)],
+        [Block(rows)],
+    )
+
+
+LONGEST_ERROR = 200
+
+
+def failures(plans: Plans) -> Table | None:
+    probes = plans.results.probes
+    failed: dict[str, list[tuple[str, str, str]]] = {}
+    for probe in probes[probes.status != "ok"].itertuples():
+        failed.setdefault(probe.run_id, []).append((probe.study, probe.status, probe.error))
+    rows: list[Row] = []
+    for key, cell in plans.cells.items():
+        probed = [
+            Failure(f"probe of {study}", seed, status, error)
+            for run, seed in cell.runs.items()
+            for study, status, error in sorted(failed.get(run, []))
+        ]
+        for stage, seed, status, error in cell.failures + probed:
+            cause = textwrap.shorten(error, LONGEST_ERROR, placeholder=" ...") or MISSING
+            rows.append([key.title, key.entry.label, stage, str(seed), status, cause])
+    labels = ("Data", "Method", "Stage", "Seed", "Status", "Error")
+    caption = "These runs are in no mean, which flatters a method that lost some of its seeds."
+    columns = [Column(label, numeric=False) for label in labels]
+    return Table("failures", caption, columns, [Block(rows)]) if rows else None
+
+
+def oracle_gains(board: Board) -> Table | None:
+    metrics = ["T1", "H"] if board.objective == "H" else ["T1"]
+    keys = [(metric, classifier) for classifier in ("calibrated", "native") for metric in metrics]
+    rows = []
+    for cell in board.ranked():
+        gains = [_gains(cell, *key) for key in keys]
+        if any(gains):
+            texts = [Estimate.of(each).format(sign="+") if each else MISSING for each in gains]
+            rows.append([cell.entry.label, *texts, str(min(len(each) for each in gains if each))])
+    scores = [Column(f"{metric}, oracle − val", classifier) for metric, classifier in keys]
+    columns = [Column("Method", numeric=False), *scores, Column("Seeds")]
+    caption = board.caption("oracle minus val selection, paired by seed, calibrated and native classifiers")
+    return Table(f"oracle {board.name}", caption, columns, [Block(rows)]) if rows else None
+
+
+def _gains(cell: Cell, metric: str, classifier: str) -> list[float]:
+    val, oracle = cell.by_seed(metric, classifier), cell.by_seed(metric, classifier, "oracle")
+    return [oracle[seed] - val[seed] for seed in val if seed in oracle]
