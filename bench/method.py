@@ -4,7 +4,7 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -12,10 +12,8 @@ from bench.engine import Shape, Task, Trainer, TrainingSet
 from bench.engine.classifiers import Softmax
 from bench.settings import BUDGETS, Presets, Settings
 
-S = TypeVar("S", bound=Settings)
 
-
-class Method(nn.Module, Generic[S]):
+class Method[S: Settings](nn.Module):
     """A zero-shot method. Build its networks in `__init__`, then implement `fit` and `generate`.
 
     Features and embeddings arrive scaled as the settings say, as float32 on the method's device.

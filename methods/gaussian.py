@@ -1,7 +1,7 @@
 """Our closed-form baseline: a Gaussian for each class, with means regressed from the embeddings."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -26,10 +26,7 @@ class GaussianSettings(Settings):
     """Weight of the regression's leave-one-class-out errors in the covariance."""
 
 
-S = TypeVar("S", bound=GaussianSettings)
-
-
-class Gaussian(Method[S]):
+class Gaussian[S: GaussianSettings](Method[S]):
     """Gaussians with one shared covariance, whose means are a kernel ridge regression on the embeddings."""
 
     name = "gaussian"

@@ -3,7 +3,7 @@ Equation numbers are the paper's."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -110,10 +110,7 @@ class Mapping(nn.Module):
             self.scaler.fit(self.project(data.features))
 
 
-S = TypeVar("S", bound=SaWganSettings)
-
-
-class SaWgan(Method[S]):
+class SaWgan[S: SaWganSettings](Method[S]):
     """A WGAN in a structure-preserving mapped space, whose critics see the class prototypes."""
 
     name = "sa-wgan"

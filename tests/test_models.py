@@ -75,7 +75,7 @@ def test_training_rows_are_saved_only_for_a_classifier_that_needs_them(method, n
 )
 def test_bad_rows_are_refused(rows, cause):
     with pytest.raises(zsl.InputError, match=cause):
-        zsl.load(STORED / "model-1").classify(rows)
+        zsl.load(STORED / "models-1" / "sa-vaegan-first").classify(rows)
 
 
 @pytest.mark.parametrize(
@@ -83,15 +83,17 @@ def test_bad_rows_are_refused(rows, cause):
     [({"format": 99}, "later"), ({"method": "mine"}, "plugin"), ({"settings": {"hidden": 3}}, "do not fit")],
 )
 def test_a_model_that_cannot_be_loaded_says_why(change, cause, tmp_path):
-    facts = shutil.copytree(STORED / "model-1", tmp_path / "model") / "model.json"
+    facts = shutil.copytree(STORED / "models-1" / "sa-vaegan-first", tmp_path / "model") / "model.json"
     facts.write_text(json.dumps(json.loads(facts.read_text()) | change))
     with pytest.raises(zsl.InputError, match=cause):
         zsl.load(facts.parent)
 
 
 def test_a_model_of_format_1_gives_the_scores_that_it_gave(toy):
-    scores = zsl.load(STORED / "model-1", precision="fp32").scores(toy.features[::20])
-    np.testing.assert_allclose(scores, np.loadtxt(STORED / "model-1" / "scores.txt"), atol=1e-3)
+    scores = zsl.load(STORED / "models-1" / "sa-vaegan-first", precision="fp32").scores(toy.features[::20])
+    np.testing.assert_allclose(
+        scores, np.loadtxt(STORED / "models-1" / "sa-vaegan-first" / "scores.txt"), atol=1e-3
+    )
 
 
 def test_results_of_format_1_give_the_rows_that_they_gave(tmp_path):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,7 +106,6 @@ def _matrix(what: str, values: ArrayLike | Sequence[ArrayLike], width: int) -> n
     return matrix
 
 
-F = TypeVar("F", bound=Fitted)
 MODEL_FORMAT = 1
 
 log = logging.getLogger(__name__)
@@ -146,7 +145,7 @@ def save(fitted: Fitted, folder: Path) -> None:
     write_text(folder / "model.json", json.dumps(facts, indent=2, ensure_ascii=False) + "\n")
 
 
-def load(kind: type[F], folder: Path, known: Mapping[str, type[Method]], compute: Compute) -> F:
+def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method]], compute: Compute) -> F:
     try:
         facts = json.loads((folder / "model.json").read_bytes())
         version, name = int(facts["format"]), str(facts["method"])
@@ -182,7 +181,7 @@ def _code(method: type[Method]) -> str | None:
     return code_digest(method.__module__) if hasattr(sys.modules[method.__module__], "__file__") else None
 
 
-def _assemble(
+def _assemble[F: Fitted](
     kind: type[F], method: type[Method], facts: Any, parts: dict[str, State], compute: Compute
 ) -> F:
     choices, final = Choices(**facts["choices"]), None

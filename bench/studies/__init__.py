@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from bench.errors import InputError, choose
 from bench.schema import ACCURACIES
@@ -28,7 +28,6 @@ OUTPUTS = {
 """Each kind of output, and the key that it cannot do without."""
 
 Value = bool | int | float | str
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -156,7 +155,7 @@ def parse(name: str, source: str) -> Study:
     return study
 
 
-def _build(record: type[T], table: Mapping[str, object], **given: object) -> T:
+def _build[T](record: type[T], table: Mapping[str, object], **given: object) -> T:
     kinds = {each.name: each.type for each in fields(record) if each.name not in given}  # type: ignore[arg-type]
     values = {(name := choose("key", key, kinds)): _check(name, kinds[name], table[key]) for key in table}
     try:
