@@ -3,21 +3,20 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from bench import registry
 from bench.data.catalog import Catalog
 from bench.data.dataset import Dataset
 from bench.engine.device import Compute
-from bench.errors import InputError
+from bench.errors import DivergedError, InputError
 from bench.method import Method
-from bench.model import fitted
-from bench.model.fitted import Choices, Fitted
-from bench.protocol.judge import DEFAULT_SYNTHETIC, Judge
-from bench.protocol.metrics import SeenUnseenCurve, accuracy
-from bench.protocol.selection import best, choice
+from bench.model import saving
+from bench.model.fitted import Fitted
+from bench.protocol.choice import Score, leader
+from bench.protocol.metrics import metrics
+from bench.protocol.predictions import ZSL, Predictions, rows_of, tasks_of
+from bench.protocol.scorer import Scorer
 from bench.results.store import Store
-from bench.runner.plan import TUNING_SEED, Cell
+from bench.runner.runs import Experiment, Run
 
 
 class Predictor(Fitted):
@@ -27,16 +26,17 @@ class Predictor(Fitted):
         """T1 and, if the split has seen test rows, U, S, H and AUSUC, on the dataset's test rows."""
         if dataset.names_of(dataset.classes) != self.classes:
             raise InputError(f"The classes of {dataset.name} are not those that this predictor tells apart.")
-        unseen, rows = dataset.unseen_classes, dataset.test_unseen_rows
-        conventional = self.among(dict(zip(map(str, unseen), dataset.embeddings[unseen], strict=True)))
-        guesses = unseen[conventional.scores(dataset.features[rows]).argmax(1)]
-        metrics = {"T1": accuracy(guesses, dataset.labels[rows])}
-        if len(dataset.test_seen_rows):
-            rows = np.concatenate([dataset.test_seen_rows, rows])
-            scores, is_unseen = self.scores(dataset.features[rows]), self.task.unseen.cpu().numpy()
-            curve = SeenUnseenCurve.trace(scores, dataset.positions(rows), is_unseen)
-            metrics |= {**curve.at(0), "AUSUC": curve.area()}
-        return metrics
+        unseen = {str(label): dataset.embeddings[label] for label in dataset.unseen_classes}
+        found: dict[str, float] = {}
+        for task in tasks_of(dataset):
+            predictor = self.among(unseen) if task == ZSL else self
+            scores = predictor.scores(dataset.features[rows_of(dataset, task)])
+            found |= metrics(Predictions.of(scores, dataset, task), with_area=True)
+        return found
+
+    def save(self, folder: str | Path) -> None:
+        """Into a new folder, which `bench.load` and `bench predict` read."""
+        saving.save(self, Path(folder))
 
 
 def load_dataset(
@@ -68,21 +68,26 @@ def fit(
     """
     method = registry.choose_methods([method])[0] if isinstance(method, str) else method
     compute, store = Compute.resolve(device, precision), Store(Path(results)) if results else None
-    cell = Cell.of(method, dataset, budget, settings or {}, compute.precision)
-    experiment = cell.experiment(compute, store.models if store else None)
-    stored = store.read(cell.tuning_id) if store and store.has(cell.tuning_id) else None
-    tuned = stored["scores"] if stored else experiment.evaluate(TUNING_SEED).scores
-
+    experiment = Experiment(method, dataset, budget, settings or {}, compute.precision, store=store)
+    tuned, errors = {}, []
+    for run in experiment.tunings(seed):
+        try:
+            tuned[run.candidate] = _validation_scores(run, compute, store)
+        except DivergedError as error:
+            errors.append(error)
+    if not tuned:
+        raise errors[0]
+    final = experiment.final(seed, tuned)
     # One model serves both tasks: the checkpoint with the best H, or T1 if the split has no seen test rows.
-    calibrated = {score["task"]: score for score in best(tuned) if score["classifier"] == "calibrated"}
-    chosen, kind = calibrated.get("gzsl", calibrated["zsl"]), experiment.kinds["calibrated"]
-    checkpoint = chosen["checkpoint"]
-    conventional = next(score for score in tuned if choice(score) == (checkpoint, "calibrated", "zsl"))
-    judge = Judge(experiment.model_at(checkpoint, seed), dataset, seed)
-    final, task = judge.classifier(kind, chosen["synthetic"], generalized=True)
-    bias = chosen["bias"] * judge.spread(judge.scores(final, task, judge.ruler()))
-    choices = Choices(kind, checkpoint, conventional["synthetic"] or DEFAULT_SYNTHETIC, bias, seed)
-    return Predictor(judge.model, task, final, choices, dataset.names_of(dataset.classes))
+    checkpoint = leader(tuned[final.candidate], experiment.task)["checkpoint"]
+    model = final.training(compute).run(store.models if store else None).at(checkpoint)
+    choices = [score for score in tuned[final.candidate] if score["checkpoint"] == checkpoint]
+    return Scorer(model, dataset, seed).fitted(Predictor, choices)
+
+
+def _validation_scores(run: Run, compute: Compute, store: Store | None) -> list[Score]:
+    stored = store.read(run.id) if store and store.has(run.id) else None
+    return (stored or run.perform(compute, store.models if store else None))["scores"]
 
 
 def load(
@@ -95,4 +100,4 @@ def load(
     """A saved predictor, on any device. `plugins` are the files or classes of methods from outside."""
     known = registry.methods(*(Path(each) for each in plugins if isinstance(each, str | Path)))
     known = known | {each.name: each for each in plugins if isinstance(each, type)}
-    return fitted.load(Predictor, Path(folder), known, Compute.resolve(device, precision))
+    return saving.load(Predictor, Path(folder), known, Compute.resolve(device, precision))

@@ -12,16 +12,20 @@ from bench.api import Predictor
 from bench.data import glyphs
 from bench.data.cache import cached_rows
 from bench.data.dataset import Dataset
+from bench.data.splits import fold
 from bench.engine.device import Compute
 from bench.identity import digest
 from bench.method import Method
-from bench.protocol.scoring import Experiment
-from bench.protocol.selection import best, objective
+from bench.model.training import Training
+from bench.protocol.choice import leader, objective
+from bench.protocol.predictions import ZSL
+from bench.protocol.tuning import candidates, tune
 from bench.registry import preset
 
 MARGIN = 35
 """Points of T1 on glyphs' validation classes, where chance is 8."""
 _BRIEF = {"epochs": 2, "epoch_steps": 2, "pretrain_epochs": 1, "mapping_steps": 3, "synthetic": 8}
+_BRIEF |= {"softmax_epochs": 5}
 
 
 class NonconformingError(AssertionError):
@@ -29,17 +33,17 @@ class NonconformingError(AssertionError):
 
 
 def learns_from_the_embeddings(method: type[Method]) -> None:
-    dataset = glyphs.load()
-    dataset = replace(dataset, test_seen_rows=dataset.test_seen_rows[:0])
+    dataset, compute = glyphs.load(), Compute.resolve("cpu")
     shuffled = replace(dataset, embeddings=np.random.default_rng(0).permutation(dataset.embeddings))
-    settings, compute = (
-        preset(method, "quick", glyphs.NAME).changed({"synthetic": 100}),
-        Compute.resolve("cpu"),
-    )
-    true, false = (
-        objective(best(Experiment(method, settings, each, compute).evaluate(0).scores)[0])
-        for each in (dataset, shuffled)
-    )
+    settings = preset(method, "quick", glyphs.NAME).changed({"synthetic": 100, "softmax_epochs": 25})
+
+    def best_t1(split: Dataset) -> float:
+        trainings = (
+            Training(method, each, split, 0, compute) for each in candidates(method, settings).values()
+        )
+        return max(objective(leader(tune(each.run(), split, 0, [ZSL]), ZSL)) for each in trainings)
+
+    true, false = best_t1(fold(dataset, 0)), best_t1(fold(shuffled, 0))
     _require(true > false + MARGIN, f"T1 on glyphs is {true:.0f}, and {false:.0f} with shuffled embeddings")
 
 
@@ -69,7 +73,7 @@ def scores_a_row_the_same_in_any_company(method: type[Method]) -> None:
 
 
 def generates_in_the_space_of_real_rows(method: type[Method]) -> None:
-    if method.generates():
+    if method.generates(preset(method, "quick", glyphs.NAME)):
         dataset = _small()
         predictor = fit_briefly(method, dataset)
         made, real = predictor.generate(dataset.embeddings[:2], 3), predictor.transform(dataset.features[:6])

@@ -1,6 +1,7 @@
 """Opens the files that users name, and writes ours whole or not at all."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,19 @@ def atomic_file(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+_FORMULA = re.compile(r"'*(?![-+][\d.]+(e[-+]?\d+)?$)[-+=@\t\r]")
+
+
+def inert(value: object) -> object:
+    """For a CSV: a quote before text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def as_typed(text: str) -> str:
+    """Undoes `inert`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 _LFS_POINTER = b"version https://git-lfs"

@@ -28,9 +28,11 @@ class Method[S: Settings](nn.Module):
     presets: ClassVar[Presets] = {}
     """A dataset's entry is applied on top of its budget's "default" entry."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
-    """For a closed-form method: the settings to choose on validation, in place of checkpoints."""
+    """For a closed-form method: the settings to choose among on validation."""
     training_only: ClassVar[Sequence[str]] = ()
     """Attributes that only `fit` needs, such as a critic. Checkpoints and saved models leave them out."""
+    after_training: ClassVar[Sequence[str]] = ()
+    """Settings that only generating or classifying reads. Changing one trains nothing again."""
 
     def __init_subclass__(cls) -> None:
         """The methods of `NAME.py` take their presets and grid from `NAME.toml`, if it has them."""
@@ -76,7 +78,7 @@ class Method[S: Settings](nn.Module):
         raise NotImplementedError(f"{self.name} has no diagnostics")
 
     @classmethod
-    def generates(cls) -> bool:
+    def generates(cls, settings: S) -> bool:
         return cls.generate is not Method.generate
 
     @classmethod

@@ -1,10 +1,11 @@
 """The columns and words that name a cell and its scores, in result files, messages and reports."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_type_hints
 
+PROTOCOL = 2
+"""The rules of docs/protocol.md. Results of two protocols never share a table."""
 DATASET = ["dataset", "features", "embedding", "split"]
-NAMES = ["method", "variant", *DATASET, "budget"]
-CELL = [*NAMES, "shots"]
 ACCURACIES = ("T1", "U", "S", "H")
 METRICS = (*ACCURACIES, "AUSUC")
 STATISTICS = {
@@ -19,15 +20,10 @@ STATISTICS = {
     "test_unseen_rows": "Unseen test rows",
 }
 """A dataset's sizes, and their headings."""
-
-
-def method_label(method: str, variant: str) -> str:
-    return method if variant == "default" else f"{method} ({variant})"
-
-
-def split_details(split: str, shots: int) -> list[str]:
-    """Nothing for the proposed split without shots."""
-    return [f"{split} split"] * (split != "proposed") + [f"{shots}-shot"] * (shots > 0)
+FINE_TUNED = (
+    "Fine-tuning saw the validation classes, so validation scores on such features are too high, "
+    "and the choices made on them may be poor."
+)
 
 
 def counted(count: int, noun: str) -> str:
@@ -46,13 +42,14 @@ class Data(NamedTuple):
     @property
     def label(self) -> str:
         """The dataset with its features, and whatever else is not the default."""
-        details = [self.features]
-        details += [self.embedding] if self.embedding != "att" else []
-        details += split_details(self.split, self.shots)
+        details = [self.features] + [self.embedding] * (self.embedding != "att")
+        details += [f"{self.split} split"] * (self.split != "proposed")
+        details += [f"{self.shots}-shot"] * (self.shots > 0)
         return f"{self.dataset} ({', '.join(details)})"
 
-    def title(self, budget: str) -> str:
-        return f"{self.label}, {budget} budget"
+    @property
+    def is_fine_tuned(self) -> bool:
+        return "finetune" in self.features.casefold()
 
     @property
     def description(self) -> str:
@@ -60,3 +57,42 @@ class Data(NamedTuple):
         return (
             f"{self.dataset}: {self.features} features, {self.embedding} embedding, {self.split} split{shots}"
         )
+
+
+class Cell(NamedTuple):
+    """One method setting on some data. Only the runs of one cell are ever averaged."""
+
+    method: str
+    variant: str
+    dataset: str
+    features: str
+    embedding: str
+    split: str
+    budget: str
+    shots: int = 0
+    protocol: int = PROTOCOL
+    search: int = 1
+    """The number of settings drawn for a search. A closed-form method's own grid is not one."""
+    pool: str = "none"
+    """The unlabelled rows that the method is given."""
+
+    @classmethod
+    def of(cls, line: Mapping[str, Any], suffix: str = "") -> "Cell":
+        """From a line of a CSV, or anything else that has these columns."""
+        return cls(*(kind(line[name + suffix]) for name, kind in _KINDS.items()))
+
+    @property
+    def data(self) -> Data:
+        return Data(self.dataset, self.features, self.embedding, self.split, self.shots)
+
+    @property
+    def label(self) -> str:
+        """The method and its variant."""
+        return self.method if self.variant == "default" else f"{self.method} ({self.variant})"
+
+    def __str__(self) -> str:
+        return f"{self.label} on {self.data.label}"
+
+
+_KINDS = get_type_hints(Cell)
+CELL = list(Cell._fields)

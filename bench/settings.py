@@ -3,8 +3,9 @@
 import math
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from bench.errors import InputError, choose
@@ -16,7 +17,7 @@ Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """Budget, then dataset name or "default", then the settings that differ from the dataclass's."""
 
 BUDGETS = ("paper", "quick")
-AFTER_TRAINING = ("classifier", "synthetic")
+AFTER_TRAINING = ("classifier", "synthetic", "softmax_epochs")
 """The settings that `fit` must not read: changing one trains nothing again."""
 
 _BOUNDS: dict[str, typing.Callable[[float], bool]] = {
@@ -40,18 +41,23 @@ class Settings:
     """The native classifier: the method's `classify`, linear softmax, 1-NN or logit adjustment."""
     synthetic: Count | None = None
     """Generated rows per unseen class. None chooses the count on validation."""
+    softmax_epochs: Count | None = None
+    """Epochs of the plain softmax. None chooses them on validation."""
 
     def changed(self, changes: Mapping[str, object]) -> Self:
         """A copy with `changes`, given as values or as command-line text."""
-        kinds = _kinds(type(self))
+        own: type = type(self)
+        kinds = _kinds(own)
         named = {choose("setting", key.replace("-", "_"), kinds): value for key, value in changes.items()}
         return replace(self, **{key: _convert(key, kinds[key], value) for key, value in named.items()})
 
+    def spelt(self, without: Collection[str] = ()) -> dict[str, str]:
+        """As text, in which 4 and 4.0 are one value. This is what identifies them."""
+        return {key: spell(value) for key, value in asdict(self).items() if key not in without}
+
     def variant(self, preset: "Settings") -> str:
         """`default`, or the settings that differ from `preset`."""
-        base = asdict(preset)
-        changes = sorted((key, value) for key, value in asdict(self).items() if value != base[key])
-        return ",".join(f"{key}={spell(value)}" for key, value in changes) or "default"
+        return spell_all(dict(sorted(self.spelt().items() - preset.spelt().items()))) or "default"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +86,8 @@ def spell(value: object) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def _kinds(settings: type[Settings]) -> dict[str, Any]:
+@cache
+def _kinds(settings: type) -> dict[str, Any]:
     hints = typing.get_type_hints(settings, include_extras=True)
     return {field.name: hints[field.name] for field in fields(settings)}
 
@@ -110,3 +117,7 @@ def _convert(key: str, kind: Any, value: object) -> Any:
     if not math.isfinite(number):
         raise InputError(f"Setting {key} must be a {'whole ' * (kind is int)}number, not {text!r}.")
     return number
+
+
+def spell_all(changes: Mapping[str, object]) -> str:
+    return ",".join(f"{key}={spell(value)}" for key, value in changes.items())

@@ -50,6 +50,7 @@ class CadaVae(Method[CadaVaeSettings]):
     name = "cada-vae"
     defaults = CadaVaeSettings()
     training_only = ("feature_decoder", "embedding_decoder")
+    after_training = ("seen_samples",)
 
     def __init__(self, settings: CadaVaeSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

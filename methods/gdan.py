@@ -156,6 +156,10 @@ class Gdan(Method[GdanSettings]):
                 terms.append(settings.cycle_weight * cycle)
         return torch.stack(terms).sum()
 
+    @classmethod
+    def generates(cls, settings: GdanSettings) -> bool:
+        return settings.cvae
+
     def generate(self, embeddings: Tensor) -> Tensor:
         noise = self.generator.noise(embeddings)
         return self.generator(noise.uniform_() if self.settings.noise == "uniform" else noise, embeddings)

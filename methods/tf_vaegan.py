@@ -49,6 +49,7 @@ class TfVaeGan(Method[TfVaeGanSettings]):
     name = "tf-vaegan"
     defaults = TfVaeGanSettings()
     training_only = ("encoder", "critic")
+    after_training = ("synthesis_feedback",)
     penalty_weight: Tensor
 
     def __init__(self, settings: TfVaeGanSettings, shape: Shape) -> None:
@@ -86,7 +87,9 @@ class TfVaeGan(Method[TfVaeGanSettings]):
 
         # An epoch is two passes over the data: without feedback, then with it.
         passes = partial(step, 0.0), partial(step, settings.train_feedback)
-        trainer.train(*passes, length=2 * settings.steps(len(data)), turn=settings.steps(len(data), epochs=1))
+        length = 2 * settings.steps(len(data))
+        # In a short run the turns are shorter, or the first checkpoints would hold an untrained feedback.
+        trainer.train(*passes, length=length, turn=min(settings.steps(len(data), 1), max(1, length // 32)))
 
     def adapt_penalty(self, penalty: Tensor) -> None:
         factor = torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))

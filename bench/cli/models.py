@@ -10,6 +10,7 @@ import typer
 
 from bench.cli import options
 from bench.errors import InputError
+from bench.files import inert
 
 
 def save(
@@ -30,9 +31,9 @@ def save(
 ) -> None:
     """Save a trained method for `bench predict`. Trains only what `bench run` has not."""
     from bench import api, registry
-    from bench.model import fitted
+    from bench.model import saving
 
-    fitted.check_free(out)
+    saving.check_free(out)
     (chosen,) = registry.choose_methods([method], plugins or [])
     loaded = api.load_dataset(dataset, data, features=features, embedding=embedding, split=split)
     print(f"Fitting {chosen.name} on {loaded.name}, seed {seed}.", flush=True)
@@ -79,7 +80,7 @@ def predict(
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["row", "class", "score"])
     for number, scores in enumerate(predictor.scores(rows), start=1):
-        writer.writerow([number, predictor.classes[scores.argmax()], f"{scores.max():.4g}"])
+        writer.writerow([number, inert(predictor.classes[scores.argmax()]), f"{scores.max():.4g}"])
 
 
 def conform(methods: options.Methods = None, plugins: options.Plugins = None) -> None:
@@ -90,8 +91,8 @@ def conform(methods: options.Methods = None, plugins: options.Plugins = None) ->
 
     torch.set_num_threads(1)  # the checks are too small to gain from more
     chosen = registry.choose_methods(methods or [], plugins or [])
-    if plugins and not methods and not (chosen := list(filter(registry.plugin_of, chosen))):
-        raise InputError("The plugin gave no method to check.")
+    if plugins and not methods:
+        chosen = [method for method in chosen if registry.origin(method).plugin]
     failures = 0
     for method, check in product(chosen, conformance.CHECKS):
         try:

@@ -1,14 +1,14 @@
-"""What `bench run` prints: the plan, then each run as it ends."""
+"""What `bench run` prints: the plan, each run as it ends, then what has changed in the results."""
 
 from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bench.cli.summary import summary
-from bench.results.export import refresh
-from bench.runner.plan import Cell
-from bench.runner.schedule import Grid
+from bench.cli.summary import changes, summary
+from bench.results import listing
+from bench.results.folder import refresh
+from bench.runner.schedule import Repeat, Schedule
 from bench.runner.timing import Forecast
 from bench.runner.workers import Workers
 from bench.schema import counted
@@ -19,69 +19,76 @@ _DAY = 86_400
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def run_grid(grid: Grid, studies: list[Study], workers: Workers, dry_run: bool) -> bool:
-    """Whether every run ended well."""
-    remaining = {cell: grid.remaining(cell) for cell in grid.shares}
-    _show_plan(grid, workers, sum(remaining.values()))
-    costs = grid.estimate(workers, [cell for cell, count in remaining.items() if count])
-    forecast = Forecast(remaining, costs)
-    if costs:
-        slow = forecast.seconds > _DAY and any(cell.budget == "paper" for cell in costs)
+def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry_run: bool) -> bool:
+    """Whether nothing is left to run."""
+    store, remaining = schedule.store, {repeat: schedule.remaining(repeat) for repeat in schedule.repeats}
+    _show_plan(schedule, workers, sum(remaining.values()))
+    ahead = [experiment for (experiment, _), count in remaining.items() for _ in range(count)]
+    costs = schedule.costs(workers, list(dict.fromkeys(ahead)))
+    forecast = Forecast(ahead, costs)
+    if ahead:
+        slow = forecast.seconds > _DAY and any(each.cell.budget == "paper" for each in costs)
         advice = " --budget quick takes minutes a run." * slow
         console.print(f"This will take about {_duration(forecast.seconds)}.{advice}")
     if dry_run:
         return True
+    before = listing.listed(store)
+    store.keep_definitions(studies)
     # Tuning alone fills no study's row.
-    grid.store.claim([cell.claim() for cell in grid.shares], grid.plan.studies if grid.seeds else [], studies)
+    listing.ask(
+        store, [each.request for each in schedule.experiments], schedule.plan.studies * schedule.final
+    )
     try:
-        succeeded = _execute(grid, workers, remaining, forecast) if costs else True
+        if ahead:
+            _execute(schedule, workers, remaining, forecast)
     except BaseException:
         workers.close()
         with suppress(OSError):
-            refresh(grid.store.folder)
+            refresh(store.folder)
         console.print("Stopped. Finished runs are kept, and the same command carries on.")
         raise
-    refresh(grid.store.folder)
-    console.print(summary(grid))
-    return succeeded
+    refresh(store.folder)
+    console.print(summary(schedule), *changes(before, listing.listed(store)), sep="\n")
+    if left := sum(map(schedule.remaining, schedule.repeats)):
+        console.print(f"{left} of the runs did not finish. The same command retries only those.")
+    return not left
 
 
-def _show_plan(grid: Grid, workers: Workers, to_do: int) -> None:
-    cells, total = list(grid.shares), sum(map(grid.size, grid.shares))
-    for note in dict.fromkeys(grid.plan.notes):
+def _show_plan(schedule: Schedule, workers: Workers, to_do: int) -> None:
+    cells, total = [each.cell for each in schedule.experiments], sum(map(schedule.size, schedule.repeats))
+    for note in dict.fromkeys(schedule.plan.notes):
         console.print(note)
     where = f"on {workers.place} in {workers.precision}"
     console.print(f"Plan: {counted(total, 'run')} ({total - to_do} finished, {to_do} to do) {where}")
-    console.print(f"  studies: {', '.join(dict.fromkeys(row['study'] for row in grid.plan.studies))}")
-    finals = f" and {counted(len(grid.seeds), 'seed')}" if grid.seeds else ""
-    methods = ", ".join(dict.fromkeys(cell.method.name for cell in cells))
-    console.print(f"  methods: {methods}; each with one tuning run{finals}")
-    line = "  {dataset}: {features} features, {embedding} embedding, {split} split, {budget} budget"
-    for text in dict.fromkeys(line.format(**cell.key) for cell in cells):
-        console.print(text)
+    console.print(f"  studies: {', '.join(dict.fromkeys(row['study'] for row in schedule.plan.studies))}")
+    console.print(f"  methods: {', '.join(dict.fromkeys(cell.method for cell in cells))}")
+    stages = "its own tuning and final run" if schedule.final else "tuning only"
+    console.print(f"  {counted(len(schedule.seeds), 'seed')}, each with {stages}")
+    for data, budget in dict.fromkeys((cell.data._replace(shots=0), cell.budget) for cell in cells):
+        console.print(f"  {data.description}, {budget} budget")
 
 
-def _execute(grid: Grid, workers: Workers, remaining: dict[Cell, int], forecast: Forecast) -> bool:
-    total, done, failures = sum(remaining.values()), 0, 0
+def _execute(schedule: Schedule, workers: Workers, remaining: dict[Repeat, int], forecast: Forecast) -> None:
+    total, done, seconds = sum(remaining.values()), 0, dict.fromkeys(remaining, 0.0)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
-        for run, record in grid.execute(workers):
-            ok, cell = record["status"] == "ok", run.cell
-            settled = remaining[cell] if run.stage == "tune" and not ok else 1
-            done, failures = done + settled, failures + (not ok)
-            if ok:
-                forecast.finish(cell, record["total_seconds"] / workers.concurrency(cell))
-                outcome = _duration(record["total_seconds"])
+        for run, record in schedule.execute(workers):
+            experiment, repeat, done = run.experiment, (run.experiment, run.seed), done + 1
+            if ok := record["status"] == "ok":
+                forecast.finish(experiment, record["total_seconds"] / workers.concurrency(experiment))
+                seconds[repeat] += record["total_seconds"]
             else:
-                forecast.drop(cell, settled)
-                outcome = f"{record['status']}: {record['error']} (see {grid.store.log(run.id)})"
+                forecast.drop(experiment)
             left = f"about {_duration(forecast.seconds)} left"
             progress.update(bar, completed=done, description=left)
+            if not ok:
+                outcome = f"{record['status']}: {record['error']} (see {schedule.store.log(run.id)})"
+            elif run.stage == "tune" and not schedule.chosen(repeat):
+                continue  # a grid's candidates share one line
+            else:
+                outcome, seconds[repeat] = _duration(seconds[repeat]), 0
             console.print(f"[{done}/{total}] {run}: {outcome}" + f"; {left}" * (done < total))
-    if failures:
-        console.print(f"{failures} of the runs did not finish. The same command retries only those.")
-    return not failures
 
 
 def _duration(seconds: float) -> str:

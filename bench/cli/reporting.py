@@ -28,13 +28,14 @@ def report(
 ) -> None:
     """Write the leaderboards, the papers' tables and the figures from stored results."""
     from bench.report.folder import differences, write_report
+    from bench.results.folder import open_results, problems
 
     if not verify:
         out = own_folder(out, REPORTS)
-        print(f"Wrote {write_report(_own_results(results), out, _front_page(out))}")
+        print(f"Wrote {write_report(open_results(_own_results(results)), out, _front_page(out))}")
         return
     results, out = results or Path(RESULTS), out or Path(REPORTS)
-    if found := differences(results, out, _front_page(out)):
+    if found := problems(results) + differences(open_results(results, update=False), out, _front_page(out)):
         print(*found, f"To update the report: bench report --results {results} --out {out}", sep="\n")
         raise typer.Exit(1)
     print(f"{out} matches {results}.")
@@ -71,11 +72,12 @@ def check(
 
 
 def _own_results(given: Path | None) -> Path:
-    from bench.results.export import refresh
-
     folder = own_folder(given, RESULTS)
-    refresh(folder)  # for records that were copied in, or whose command was killed
-    if given is None and folder != Path(RESULTS) and not (folder / "metrics.csv").exists():
+    if (
+        given is None
+        and folder != Path(RESULTS)
+        and not any((folder / name).exists() for name in ("metrics.csv", "records"))
+    ):
         raise InputError(
             f"{folder}: you have no results of your own yet. Make some with `bench run`. "
             f"The published report is {REPORTS}/README.md; to use the published results, pass "

@@ -24,7 +24,9 @@ def run(
             "--dataset", metavar="NAME", help="Repeatable. Default: the data folder's, else glyphs."
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Final runs of each setting.")] = 5,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10_000, help="Repeats, each with its own fold and tuning.")
+    ] = 5,
     first_seed: Annotated[int, typer.Option(min=0, max=2**31, help="The first of those seeds.")] = 0,
     budget: options.Budget = None,
     changes: options.Changes = None,
@@ -54,22 +56,21 @@ def run(
 ) -> None:
     """Tune, train and score methods on datasets. Finished runs are skipped."""
     from bench import registry
-    from bench.cli.progress import console, run_grid
+    from bench.cli.progress import console, run_schedule
     from bench.data.catalog import Catalog
     from bench.engine.device import Compute
+    from bench.results.folder import require_ours
     from bench.results.store import Store
     from bench.runner.cluster import Cluster
-    from bench.runner.planner import Planner
-    from bench.runner.schedule import Grid
+    from bench.runner.plan import Planner
+    from bench.runner.schedule import Schedule
     from bench.runner.workers import Pool, Workers
-    from bench.studies import MAIN, built_in, find
+    from bench.studies import MAIN, built_in, find_all
 
-    names = [*(built_in() if everything else []), *(studies or [])] or [MAIN]
-    chosen = list({study.name: study for study in map(find, names)}.values())
-    final_seeds = (
-        range(first_seed, first_seed + seeds) if choose("stage", stage, ["tune", "final"]) == "final" else []
-    )
+    chosen = find_all([*(built_in() if everything else []), *(studies or [])] or [MAIN])
+    final = choose("stage", stage, ["tune", "final"]) == "final"
     part, catalog, store = _shard(shard), Catalog(data), Store(options.own_folder(results, "results"))
+    require_ours(store.folder)
     if not datasets and data and not catalog.folders:
         raise InputError(f"{data}: no folder in it holds an att_splits.mat, so it has no datasets.")
     if not datasets and catalog.missing():
@@ -82,6 +83,7 @@ def run(
             catalog,
             registry.methods(*plugins or []),
             workers.precision,
+            store,
             methods=methods or [],
             datasets=datasets or [],
             with_glyphs=everything,
@@ -91,7 +93,8 @@ def run(
             embedding=embedding,
             split=split,
         )
-        succeeded = run_grid(Grid(planner.plan(chosen), final_seeds, store, part), chosen, workers, dry_run)
+        schedule = Schedule(planner.plan(chosen), range(first_seed, first_seed + seeds), final, store, part)
+        succeeded = run_schedule(schedule, chosen, workers, dry_run)
     raise typer.Exit(0 if succeeded else 1)
 
 

@@ -1,39 +1,74 @@
-"""The table of mean scores that `bench run` ends with."""
+"""What `bench run` ends with: the mean scores, and what became of earlier results."""
 
-import csv
-import statistics
-from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from statistics import fmean
 from typing import Any
 
 from tabulate import tabulate
 
-from bench.runner.schedule import Grid
-from bench.schema import CELL, METRICS, method_label, split_details
+from bench.protocol.choice import Score, best
+from bench.results.listing import Listed
+from bench.runner.schedule import Repeat, Schedule
+from bench.schema import FINE_TUNED, METRICS, Cell, counted
 from bench.studies import MAIN
 
+_NAMED = 5
+"""Cells, in a message about many."""
 
-def summary(grid: Grid) -> str:
+
+def summary(schedule: Schedule) -> str:
+    """Of the main study's cells or, without it, all."""
+    main = {Cell.of(line) for row in schedule.plan.studies if row["study"] == MAIN for line in row["lines"]}
     rows: list[list[Any]] = []
-    for (method, variant, dataset, *_, split, _, shots), scores in _scores(grid).items():
-        data = ", ".join([dataset, *split_details(split, int(shots))])
-        means = [statistics.mean(scores[metric]) if scores[metric] else None for metric in METRICS]
-        rows.append([data, method_label(method, variant), *means, len(scores["T1"])])
+    for experiment in (each for each in schedule.experiments if each.cell in main or not main):
+        seeds = [own for seed in schedule.seeds if (own := _metrics(schedule, (experiment, seed)))]
+        means = [
+            fmean(own[name] for own in seeds) if seeds and name in seeds[0] else None for name in METRICS
+        ]
+        rows.append([experiment.cell.data.label, experiment.cell.label, *means, len(seeds)])
     rows.sort(key=lambda row: (row[0], -(row[5] or row[2] or 0)))  # by H, or else T1
-    table = tabulate(rows, ["dataset", "method", *METRICS, "runs"], floatfmt=".1f", missingval="-")
-    title = "Mean test scores, selected on validation" if grid.seeds else "Validation scores"
-    advice = " `bench report` adds intervals and figures." if grid.seeds else ""
-    return f"\n{title}, calibrated classifier:\n{table}\n\nResults are in {grid.store.folder}.{advice}"
+    header = ["data", "method", *METRICS, "seeds"]
+    table = tabulate(rows, header, floatfmt=".1f", missingval="-", disable_numparse=[0, 1]) if rows else ""
+    if schedule.final:
+        title, advice = (
+            "Mean test scores, selected on validation",
+            " `bench report` adds intervals and figures.",
+        )
+    else:
+        fine_tuned = any(each.cell.data.is_fine_tuned for each in schedule.experiments)
+        title, advice = "Mean validation scores", f" {FINE_TUNED}" * fine_tuned
+    return f"\n{title}, calibrated classifier:\n{table}\n\nResults are in {schedule.store.folder}.{advice}"
 
 
-def _scores(grid: Grid) -> dict[tuple[str, ...], dict[str, list[float]]]:
-    """The seeds' values by cell and metric, for the main study's cells or, without it, all."""
-    lines = [line for row in grid.plan.studies if row["study"] == MAIN for line in row["lines"]]
-    shown = {tuple(str(key[name]) for name in CELL) for key in lines or (cell.key for cell in grid.shares)}
-    values: dict[tuple[str, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    seeds = set(map(str, grid.seeds))
-    with (grid.store.folder / ("metrics.csv" if seeds else "validation.csv")).open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            chosen = row["selection"] == "val" and row["seed"] in seeds if seeds else row["chosen"] == "True"
-            if chosen and row["classifier"] == "calibrated" and (key := tuple(map(row.get, CELL))) in shown:
-                values[key][row["metric"]].append(float(row["value"]))
-    return values
+def _metrics(schedule: Schedule, repeat: Repeat) -> dict[str, float]:
+    scores: list[Score] = []
+    if run := schedule.chosen(repeat):
+        record = schedule.store.read(run.id) or {}
+        scores = record.get("selected", {}).get("val", []) if schedule.final else best(run.tuned or [])
+    calibrated = [score["metrics"] for score in scores if score["classifier"] == "calibrated"]
+    return {name: value for metrics in calibrated for name, value in metrics.items()}
+
+
+def changes(before: Mapping[Cell, Listed], after: Mapping[Cell, Listed]) -> Iterator[str]:
+    """The finished runs that the CSVs no longer list, and those that they list from an earlier version."""
+    replaced, kept = [], []
+    for cell, old in before.items():
+        new = after[cell]
+        if gone := {run["run_id"] for run in old.scored.finished} - {
+            run["run_id"] for run in new.scored.finished
+        }:
+            replaced.append(f"{cell}: {counted(len(gone), 'seed')}, by {len(new.scored.finished)}")
+        elif old.scored.finished and (new.outdated or new.scored is not new.latest):
+            kept += [str(cell)] * ((old.outdated, old.latest.request) != (new.outdated, new.latest.request))
+    if replaced:
+        yield _listed("Replaced in the CSVs, since the code, settings, data or precision changed", replaced)
+        yield "The earlier records are kept. Their command lists them again, and trains nothing."
+    if kept:
+        yield _listed(
+            "Still listed from earlier code, data or precision, until a final run replaces them", kept
+        )
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    more = [f"and {len(lines) - _NAMED} more"] * (len(lines) > _NAMED)
+    return "\n  ".join([f"{heading}:", *lines[:_NAMED], *more])

@@ -73,10 +73,11 @@ def _draw() -> tuple[np.ndarray, np.ndarray]:
             ImageDraw.Draw(canvas).text((width / 2, 0.76 * height), letter, fill=255, font=font, anchor="ms")
         # Unequal class sizes, so that per-class and per-sample accuracy differ.
         for face in np.resize(random.permutation(len(fonts)), random.integers(32, 129)):
+            angle, shift = random.normal(0, 3), tuple(random.normal(0, 0.4 * OVERSAMPLING, 2))
             jittered = canvases[face].rotate(
-                random.normal(0, 3),
+                angle,
                 Image.Resampling.BILINEAR,
-                translate=tuple(random.normal(0, 0.4 * OVERSAMPLING, 2)),
+                translate=shift,  # type: ignore[arg-type]  # Pillow takes fractions of a pixel too
             )
             rows.append(np.asarray(jittered.reduce(OVERSAMPLING), dtype=np.float32).ravel() / 255)
             labels.append(label)

@@ -6,7 +6,7 @@ from bench.engine.layers import Encoder, Generator, Linear, Mlp, cross_entropy_e
 from bench.engine.scaling import MinMax
 from bench.engine.trainer import Losses, Trainer
 
-NUMERICS_VERSION = 1
+NUMERICS_VERSION = 2
 """Part of every training identity. Raise it when a change here moves trained numbers."""
 
 __all__ = [

@@ -1,72 +1,187 @@
 """The final classifiers, trained on real seen and generated unseen rows."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.engine.adam import Adam
-from bench.engine.inputs import Task
-from bench.engine.layers import Linear, Mlp, accelerate
+from bench.engine.inputs import Task, TrainingSet
+from bench.engine.layers import Linear, Mlp
+from bench.engine.linalg import gram, ridge_solve
 from bench.engine.products import matmul
 
-_BATCH = 256
+type Level = float | None
+"""A classifier's one choice: its length of training, or its shrinkage. None if it has no choice."""
+
+BATCH = 256
 _BETAS = (0.5, 0.999)
 
 
 class FinalClassifier(nn.Module):
     """Scores rows of a method's own feature space."""
 
+    default: ClassVar[Level] = None
+    """The level where nothing has chosen one."""
+
     def __init__(self, classes: int, width: int, rows: int) -> None:
         super().__init__()
         self.sizes = (classes, width, rows)
 
     @classmethod
-    def trained(cls, task: Task, features: Tensor, labels: Tensor) -> Self:
+    def levels(cls, rows: int) -> Sequence[Level]:
+        """The candidates for so many training rows, in ascending order."""
+        return [cls.default]
+
+    @classmethod
+    def at_levels(
+        cls, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]
+    ) -> Iterator[Self]:
+        """One classifier at each of the ascending `levels` in turn. They share one training."""
         classifier = cls(len(task.embeddings), features.shape[1], len(features)).to(features.device)
-        classifier.fit(task, features, labels)
-        accelerate(classifier, features.dtype)
+        for _ in classifier.fit(task, features, labels, levels):
+            yield classifier
+
+    @classmethod
+    def trained(cls, task: Task, features: Tensor, labels: Tensor, level: Level = None) -> Self:
+        (classifier,) = cls.at_levels(task, features, labels, [level or cls.default])
         return classifier
 
-    def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
+        """Pause at each level."""
         raise NotImplementedError
 
 
-def _batches(rows: int, epochs: int, device: torch.device) -> Iterator[Tensor]:
-    for _ in range(epochs):
-        yield from torch.randperm(rows, device=device).tensor_split(math.ceil(rows / _BATCH))
+def _epoch(rows: int, device: torch.device) -> Sequence[Tensor]:
+    return torch.randperm(rows, device=device).tensor_split(math.ceil(rows / BATCH))
 
 
 class Softmax(FinalClassifier):
-    """Linear softmax: Adam at 1e-3 for 25 epochs."""
+    """The papers' linear softmax, with Adam at 1e-3. Its level is its epochs."""
 
-    epochs = 25
+    default, lr = 25, 1e-3
 
     def __init__(self, classes: int, width: int, rows: int) -> None:
         super().__init__(classes, width, rows)
         self.layer = Linear(width, classes)
 
+    @classmethod
+    def levels(cls, rows: int) -> Sequence[Level]:
+        """Up to 50 epochs and, where an epoch is a few steps, on to 1,000 steps."""
+        epochs = (1, 2, 3, 4, 6, 8, 12, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400)
+        return [each for each in epochs if each <= max(50, 1000 / math.ceil(rows / BATCH))]
+
+    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Sequence[Tensor]]]:
+        """Batches without end, in groups, each with the level that it reaches."""
+        for epoch in itertools.count(1):
+            yield epoch, _epoch(len(labels), labels.device)
+
     @torch.no_grad()
-    def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
-        adam = Adam([self], replace(task.compute, reference=False), 1e-3, _BETAS)
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
+        adam = Adam([self], replace(task.compute, reference=False), self.lr, _BETAS)
         (weight,), bias = self.layer.fast, self.layer.bias
         features = features.to(task.compute.dtype)
         targets = torch.eye(len(task.embeddings), device=features.device)
-        for rows in _batches(len(features), self.epochs, features.device):
-            # Cross-entropy's gradient by hand: a step is so small that autograd would cost as much again.
-            batch, target = (
-                features.index_select(0, rows),
-                targets.index_select(0, labels.index_select(0, rows)),
-            )
-            error = weight.multiply(batch, transpose=True).add_(bias).softmax(1).sub_(target).div_(len(rows))
-            adam.descend([matmul(error.to(batch.dtype).T, batch).to(bias.dtype), error.sum(0)])
+        reached, rounds = 0, self.rounds(labels)
+        for level in levels:
+            while reached < (level or 0):
+                reached, batches = next(rounds)
+                for rows in batches:
+                    # Cross-entropy's gradient by hand: a step is so small that autograd would double it.
+                    batch = features.index_select(0, rows)
+                    error = weight.multiply(batch, transpose=True).add_(bias).softmax(1)
+                    error.sub_(targets.index_select(0, labels.index_select(0, rows))).div_(len(rows))
+                    adam.descend([matmul(error.to(batch.dtype).T, batch).to(bias.dtype), error.sum(0)])
+            yield
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layer(features)
+        return F.linear(features, self.layer.weights[0], self.layer.bias)
+
+
+class Standardiser(nn.Module):
+    """Centres rows, and gives them a mean squared length of `length`². It keeps their shape."""
+
+    centre: Tensor
+    unit: Tensor
+
+    def __init__(self, width: int, length: float = 1.0) -> None:
+        super().__init__()
+        self.length = length
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("unit", torch.ones(()))
+
+    def fit(self, rows: Tensor) -> Tensor:
+        variance, mean = torch.var_mean(rows, 0, correction=0)
+        self.centre.copy_(mean)
+        self.unit.copy_(torch.where(variance.any(), variance.sum().sqrt() / self.length, 1))
+        return self(rows)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.centre).div_(self.unit)
+
+
+class Balanced(Softmax):
+    """A softmax on centred, rescaled rows, whose batches draw every class equally. Its level is its steps."""
+
+    default, lr = 200, 5e-3
+
+    def __init__(self, classes: int, width: int, rows: int) -> None:
+        super().__init__(classes, width, rows)
+        self.standardiser = Standardiser(width, length=10)
+        nn.init.zeros_(self.layer.weights[0])
+
+    @classmethod
+    def levels(cls, rows: int) -> Sequence[Level]:
+        return (50, 100, 200, 400)
+
+    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Sequence[Tensor]]]:
+        by_class, sizes, steps = labels.argsort(stable=True), labels.bincount(), 50
+        for reached in itertools.count(steps, steps):
+            classes = torch.randint(len(sizes), (steps, BATCH), device=labels.device)
+            places = torch.randint_like(classes, 1 << 40) % sizes[classes]
+            yield reached, by_class[(sizes.cumsum(0) - sizes)[classes] + places].unbind()
+
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
+        return super().fit(task, self.standardiser.fit(features), labels, levels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(self.standardiser(features))
+
+
+class Discriminant(FinalClassifier):
+    """Linear discriminant. Its level is added to the covariance's diagonal, in mean variances."""
+
+    default = 1
+    directions: Tensor
+    offsets: Tensor
+
+    def __init__(self, classes: int, width: int, rows: int) -> None:
+        super().__init__(classes, width, rows)
+        self.standardiser = Standardiser(width)
+        self.register_buffer("directions", torch.empty(width, classes))
+        self.register_buffer("offsets", torch.empty(classes))
+
+    @classmethod
+    def levels(cls, rows: int) -> Sequence[Level]:
+        return (0.1, 0.3, 1, 3, 10)
+
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
+        rows = self.standardiser.fit(features)
+        means = TrainingSet(rows, labels, task.embeddings).prototypes()
+        covariance = gram(rows.sub_(means[labels])) / len(rows)
+        variance = covariance.diagonal().mean().clamp_min(1e-6 / rows.shape[1])
+        for level in levels:
+            self.directions.copy_(ridge_solve(covariance, (level or 0) * variance, means.T))
+            self.offsets.copy_(-(means.T * self.directions).sum(0) / 2)
+            yield
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.standardiser(features) @ self.directions + self.offsets
 
 
 class Nearest(FinalClassifier):
@@ -80,9 +195,10 @@ class Nearest(FinalClassifier):
         self.register_buffer("bank", torch.empty(rows, width))
         self.register_buffer("counts", torch.empty(classes, dtype=torch.long))
 
-    def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
         torch.index_select(features, 0, labels.argsort(stable=True), out=self.bank)
         self.counts.copy_(labels.bincount(minlength=len(self.counts)))
+        yield
 
     def forward(self, features: Tensor) -> Tensor:
         halves, counts = self.bank.norm(dim=1).square()[:, None] / 2, self.counts.tolist()
@@ -109,15 +225,16 @@ class Adjusted(FinalClassifier):
         self.register_buffer("prototypes", torch.empty(classes, width))
 
     @torch.enable_grad()
-    def fit(self, task: Task, features: Tensor, labels: Tensor) -> None:
+    def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
         embeddings = F.normalize(task.embeddings - task.embeddings.mean(0))
         network = Mlp(embeddings.shape[1], self.hidden, features.shape[1]).to(features.device)
         adam = Adam([network], task.compute, 1e-3, _BETAS)
         prior = self.log_prior(labels.bincount(minlength=len(embeddings)), task.unseen)
-        for rows in _batches(len(features), self.epochs, features.device):
+        for rows in (rows for _ in range(self.epochs) for rows in _epoch(len(features), features.device)):
             logits = F.normalize(features[rows]) @ F.normalize(network(embeddings)).T / self.temperature
             adam.minimise(F.cross_entropy(logits + prior, labels[rows]))
         self.prototypes.copy_(F.normalize(network(embeddings)).detach())
+        yield
 
     def log_prior(self, counts: Tensor, unseen: Tensor) -> Tensor:
         group = torch.where(unseen, counts[unseen].sum(), counts[~unseen].sum() / self.seen_odds)
@@ -127,4 +244,10 @@ class Adjusted(FinalClassifier):
         return F.normalize(features) @ self.prototypes.T / self.temperature
 
 
-CLASSIFIERS: dict[str, type[FinalClassifier]] = {"softmax": Softmax, "nearest": Nearest, "adjusted": Adjusted}
+CLASSIFIERS: dict[str, type[FinalClassifier]] = {
+    "softmax": Softmax,
+    "balanced": Balanced,
+    "discriminant": Discriminant,
+    "nearest": Nearest,
+    "adjusted": Adjusted,
+}

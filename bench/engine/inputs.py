@@ -10,6 +10,8 @@ from bench.engine.device import Compute
 
 CHUNK_ROWS = 2048
 """Rows passed through a network at once after training, which bounds the memory of its hidden layers."""
+GENERATOR_WORTH = 3
+"""In a few-shot class, all the generated rows together weigh as much as this many real ones."""
 
 
 class Shape(NamedTuple):
@@ -76,6 +78,20 @@ class Task:
     def rows(self, method: RowSource) -> tuple[Tensor, Tensor]:
         """A final classifier's training rows and labels: the real ones, then the generated ones."""
         parts = [method.real_rows(*self.real)] if self.real else []
-        wanted = self.unseen.nonzero()[:, 0].repeat_interleave(self.synthetic)
+        counts = self.unseen * self.synthetic
+        if self.real and (shots := self.real[1].bincount(minlength=len(counts)) * self.unseen).any():
+            counts = (counts * GENERATOR_WORTH / (shots + GENERATOR_WORTH)).ceil().long()
+            parts = [_repeated(*parts[0], torch.maximum(self.unseen * self.synthetic - counts, shots))]
+        wanted = torch.repeat_interleave(counts)
         parts += [(method.generate(self.embeddings[labels]), labels) for labels in wanted.split(CHUNK_ROWS)]
         return torch.cat([rows for rows, _ in parts]), torch.cat([labels for _, labels in parts])
+
+
+def _repeated(rows: Tensor, labels: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """Cycles through each class's rows until it has its count. A count of 0 leaves the class as it is."""
+    sizes = labels.bincount(minlength=len(counts))
+    counts = torch.where(counts > 0, counts, sizes)
+    classes = torch.repeat_interleave(counts)
+    places = torch.arange(len(classes), device=labels.device) - (counts.cumsum(0) - counts)[classes]
+    picked = labels.argsort(stable=True)[(sizes.cumsum(0) - sizes)[classes] + places % sizes[classes]]
+    return rows[picked], classes

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from bench.engine.products import FastWeight
 
 LEAK = 0.2
+_LONGEST_LOGIT = 15
 
 
 class Linear(nn.Module):
@@ -103,7 +104,11 @@ class Generator(Mlp):
 
     def output(self, hidden: Tensor) -> Tensor:
         rows = super().output(hidden)
-        return {"relu": torch.relu, "sigmoid": torch.sigmoid}.get(self.ending, lambda same: same)(rows)
+        if self.ending != "sigmoid":
+            return rows.relu() if self.ending == "relu" else rows
+        # Unseen by autograd, so that an output never rounds to 0 or 1, where it would lose its gradient.
+        rows.detach().clamp_(-_LONGEST_LOGIT, _LONGEST_LOGIT)
+        return rows.sigmoid()
 
     @torch.no_grad()
     def start_at_mean(self, features: Tensor) -> None:

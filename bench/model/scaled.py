@@ -1,6 +1,7 @@
 """A method with its scalers: the only route from a dataset into `fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
@@ -10,14 +11,15 @@ from torch.nn import functional as F
 
 from bench.data.dataset import Dataset
 from bench.engine import Shape, Task, TrainingSet
-from bench.engine.classifiers import CLASSIFIERS, FinalClassifier
+from bench.engine.classifiers import FinalClassifier
 from bench.engine.device import Compute
 from bench.engine.inputs import CHUNK_ROWS
-from bench.engine.layers import accelerate
+from bench.engine.layers import Generator, accelerate
 from bench.engine.scaling import Scaler
 from bench.engine.snapshots import State
 from bench.errors import DivergedError
 from bench.method import Method
+from bench.registry import origin
 from bench.settings import Settings
 
 
@@ -28,8 +30,9 @@ class Model:
 
     def __init__(self, method: type[Method], settings: Settings, shape: Shape, compute: Compute) -> None:
         self.shape, self.compute = shape, compute
-        self.scaler = Scaler(settings, shape).to(compute.device)
         self.method = method(settings, shape).to(compute.device)
+        endings = {each.ending for each in self.method.modules() if isinstance(each, Generator)}
+        self.scaler = Scaler(settings, shape, endings).to(compute.device)
 
     @classmethod
     def of(cls, method: type[Method], settings: Settings, dataset: Dataset, compute: Compute) -> Self:
@@ -43,6 +46,16 @@ class Model:
         self.data = TrainingSet(self.scaler.features(rows), labels, self.scaler.embeddings(vectors))
         self.seen = len(dataset.seen_classes)
         return self
+
+    @property
+    def generates(self) -> bool:
+        return self.method.generates(self.method.settings)
+
+    @contextmanager
+    def running(self, seed: int) -> Iterator[None]:
+        """Around every use of the trained method."""
+        with origin(type(self.method)).running(), self.compute.seeded(seed), torch.no_grad():
+            yield
 
     def state(self) -> State:
         """What the method has learned and still needs after training."""
@@ -80,36 +93,26 @@ class Model:
             real = self.data.features[novel], self.data.labels[novel] - self.seen
         return Task(embeddings, unseen, real, synthetic, self.compute)
 
-    @torch.no_grad()
-    def final(self, kind: str, task: Task) -> FinalClassifier | None:
-        """A trained classifier of this kind. None stands for the method's own `classify`."""
-        return None if kind == "own" else CLASSIFIERS[kind].trained(task, *task.rows(self.method))
-
-    @torch.no_grad()
-    def scores(self, final: FinalClassifier | None, task: Task, features: np.ndarray) -> np.ndarray:
-        """For each unscaled row, a score for each of the task's classes."""
-        rows = self.scaler.features(self.tensor(features))
-        if final is None:
-            scores = self.method.classify(rows, task)
-        else:
-            scores = torch.cat([final(self.method.transform(part)) for part in rows.split(CHUNK_ROWS)])
+    def scores(self, final: FinalClassifier | None, task: Task, rows: Tensor) -> np.ndarray:
+        """A score for each row and class. `rows` are transformed or, with no `final`, only scaled."""
+        scores = _in_chunks(final, rows) if final else self.method.classify(rows, task)
         if not scores.isfinite().all():
             raise DivergedError("a class score is not finite")
-        return scores.cpu().numpy()
+        return scores.float().cpu().numpy()
 
-    @torch.no_grad()
     def generate(self, embeddings: np.ndarray, count: int) -> np.ndarray:
         """`count` rows for each unscaled embedding in turn, in the method's own feature space."""
         wanted = self.scaler.embeddings(self.tensor(embeddings)).repeat_interleave(count, dim=0)
-        return _in_chunks(self.method.generate, wanted)
+        return _in_chunks(self.method.generate, wanted).cpu().numpy()
 
-    @torch.no_grad()
-    def transform(self, features: np.ndarray) -> np.ndarray:
-        return _in_chunks(self.method.transform, self.scaler.features(self.tensor(features)))
+    def rows(self, features: np.ndarray, transformed: bool = True) -> Tensor:
+        """Unscaled rows, scaled and then, if `transformed`, in the method's own feature space."""
+        rows = self.scaler.features(self.tensor(features))
+        return _in_chunks(self.method.transform, rows) if transformed else rows
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.compute.device)
 
 
-def _in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> np.ndarray:
-    return torch.cat([function(part) for part in rows.split(CHUNK_ROWS)]).cpu().numpy()
+def _in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+    return torch.cat([function(part) for part in rows.split(CHUNK_ROWS)])

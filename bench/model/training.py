@@ -2,8 +2,10 @@
 
 import json
 import time
-from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,10 +19,14 @@ from bench.engine.internals import edits, unsaved_buffers
 from bench.engine.snapshots import Snapshots, State, is_whole, read_tensors, try_writing
 from bench.engine.trainer import CHECKPOINTS, History
 from bench.files import write_text
-from bench.identity import code_digest, digest
+from bench.identity import digest
 from bench.method import Method
 from bench.model.scaled import Model
+from bench.registry import Origin, origin
 from bench.settings import AFTER_TRAINING, Settings, spell
+
+WHOLE = "1"
+"""The last checkpoint, and a closed-form method's only one."""
 
 
 @dataclass(frozen=True)
@@ -28,32 +34,77 @@ class Trained:
     model: Model
     history: History
     checkpoints: dict[str, State | Path]
-    """By fraction of training. A closed-form method has one, with no name."""
+    """By fraction of training."""
 
     def at(self, checkpoint: str) -> Model:
+        """There is one model, so what was computed at another checkpoint no longer holds for it."""
         state = self.checkpoints[checkpoint]
         self.model.restore(read_tensors(state)[0] if isinstance(state, Path) else state)
         return self.model
 
 
-def train(
-    method: type[Method],
-    settings: Settings,
-    dataset: Dataset,
-    seed: int,
-    compute: Compute,
-    models: Path | None = None,
-) -> Trained:
-    """With a `models` folder, reuse or resume the same training if it is there, and leave it there."""
-    folder = None
-    if models and not method.grid:  # a closed-form fit is quicker to repeat than to store
-        own = {key: value for key, value in asdict(settings).items() if key not in AFTER_TRAINING}
-        code = method.name, code_digest(method.__module__), NUMERICS_VERSION
-        folder = models / digest(code, own, dataset.training_digest, seed, compute.precision)
-        folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock") if folder else nullcontext(), compute.seeded(seed):
-        model = Model.of(method, settings, dataset, compute)
-        return (folder and _stored(model, folder)) or _fit(model, folder)
+@dataclass(frozen=True)
+class Training:
+    """All that decides a trained model."""
+
+    method: type[Method]
+    settings: Settings
+    dataset: Dataset
+    seed: int
+    compute: Compute
+
+    @property
+    def id(self) -> str:
+        code = self.method.name, origin(self.method).digest, NUMERICS_VERSION
+        settings = self.settings.spelt(without=(*AFTER_TRAINING, *self.method.after_training))
+        return digest(code, settings, self.dataset.training_digest, self.seed, self.compute.precision)
+
+    def run(self, models: Path | None = None) -> Trained:
+        """With a `models` folder, reuse or resume this training if it is there, and leave it there."""
+        source, folder = origin(self.method), None
+        if models and source.digest and not self.method.grid:  # a closed form is quicker to repeat
+            (folder := models / self.id).mkdir(parents=True, exist_ok=True)
+
+        def note_loads() -> None:
+            if folder and source.loads:
+                write_text(folder / "loads.json", json.dumps(source.loads))
+
+        with FileLock(folder / "lock") if folder else nullcontext():
+            if folder:
+                _discard_if_edited(folder, source)
+                note_loads()
+            settings = replace(self.settings)
+            unread = _unreadable(settings, self.method.after_training)
+            with source.running(note_loads), self.compute.seeded(self.seed), unread:
+                model = Model.of(self.method, settings, self.dataset, self.compute)
+                return (folder and _stored(model, folder)) or _fit(model, folder)
+
+
+def _discard_if_edited(folder: Path, source: Origin) -> None:
+    """A stored training holds only while the files that the method read in it are as they were."""
+    with suppress(FileNotFoundError):
+        loads = json.loads((folder / "loads.json").read_bytes())
+        if source.on_disk(loads) == loads:
+            source.loads.update(loads)
+        else:
+            for path in (*folder.glob("*.safetensors"), *folder.glob("*.json")):
+                path.unlink()
+
+
+@contextmanager
+def _unreadable(settings: Settings, names: Sequence[str]) -> Iterator[None]:
+    """If training read one of these, its other values would wrongly share the stored model."""
+
+    def refuse(name: str, _: object) -> None:
+        raise RuntimeError(f"training read the setting {name}, so take it out of `after_training`")
+
+    kind = type(settings)
+    guards = {name: property(partial(refuse, name)) for name in names}
+    object.__setattr__(settings, "__class__", type(kind.__name__, (kind,), guards) if names else kind)
+    try:
+        yield
+    finally:
+        object.__setattr__(settings, "__class__", kind)
 
 
 def _stored(model: Model, folder: Path) -> Trained | None:
@@ -89,7 +140,7 @@ def _fit(model: Model, folder: Path | None) -> Trained:
     history = trainer.history
     history.seconds += time.perf_counter() - start
     if not history.steps:
-        return Trained(model, history, {"": model.state()})
+        return Trained(model, history, {WHOLE: model.state()})
     if late := [name for name, version in _versions(model.state()).items() if last.get(name) != version]:
         raise RuntimeError(f"fit changed {late[0]} after trainer.train, so no checkpoint has it")
     if folder and snapshots and not kept and _python_state(model.method) == before:
@@ -116,6 +167,7 @@ def _python_state(method: Method) -> dict[object, object]:
     state: dict[object, object] = {"layers": repr(method)}
     for path, module in method.named_modules():
         loose = {name: value for name, value in vars(module).items() if name not in machinery}
+        loose = {name: value for name, value in loose.items() if value is not method.settings}
         if module is method:
             loose = {name: value for name, value in loose.items() if not isinstance(value, Tensor)}
         loose |= unsaved_buffers(module)

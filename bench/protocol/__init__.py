@@ -1,1 +1,1 @@
-"""Metrics, tuning, selection and calibration: the only code that reads test labels."""
+"""Tuning, choice, predictions, metrics and probes: the only code that reads test labels."""

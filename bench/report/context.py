@@ -1,14 +1,13 @@
 """What a reader needs beside the scores: the data, the failures, and what selecting on test would add."""
 
 import textwrap
-from collections.abc import Iterable
 
 import pandas as pd
 
 from bench.report.document import MISSING, Block, Column, Row, Table, Text
-from bench.results.cells import Board, Cell, Failure, Key, Plans
+from bench.results.cells import Board, CellResults, Failure, Results
 from bench.results.statistics import Estimate
-from bench.schema import DATASET, STATISTICS
+from bench.schema import DATASET, FINE_TUNED, STATISTICS
 from bench.studies import published
 
 DATASETS = {
@@ -19,27 +18,37 @@ DATASETS = {
     "cropped images against 11,788, and CUB-200-2011's attributes and class splits. A seeded fifth of each "
     "seen class is its seen test set.",
 }
-FEATURES = {"res50": "`res50` features come from a ResNet-50. The papers use a ResNet-101."}
+FEATURES = {
+    "res50": "`res50` features come from a ResNet-50. The papers use a ResNet-101.",
+    "fc1000": "`fc1000` features are a ResNet's 1,000 ImageNet logits. The papers use 2,048 pooled values.",
+}
 FLO = "SA-GAN's FLO split is not that of Xian et al., so its FLO scores stand apart on any features."
 QUICK = (
     "The `quick` budget trains smaller networks for fewer steps than the papers do, with its own learning "
     "rates. A gap between methods may close or open at the `paper` budget."
 )
 SELECTION = "Every choice here is made on validation classes. Most published code keeps its best test score."
+EARLY_TRIALS = (
+    "Early trials that shaped the recipes, `gaussian` and the protocol were scored on the test rows of FLO, "
+    "CUB2010 and CUB, so scores on those may be a little high. AWA2, SUN and aPY are the untouched test."
+)
+FIRST_PROTOCOL = (
+    "Results marked `first protocol` come from an earlier zslbench. Their seeds shared one tuning run and "
+    "their softmax had 25 epochs, so their intervals are too narrow and their generators may rank too low. "
+    "They share no table with other results, and decide no comparison."
+)
 
 
-def departures(keys: Iterable[Key]) -> list[str]:
-    runs = sorted({(key.data._replace(shots=0), key.budget) for key in keys})
-    lines = []
-    for data, _ in runs:
+def departures(results: Results) -> list[str]:
+    cells, lines = results.cells, []
+    for data in sorted({cell.data._replace(shots=0) for cell in cells}):
         known = [DATASETS.get(data.dataset.casefold()), FEATURES.get(data.features)]
-        official = any(published.dataset_of(scores, data) for scores in published.scores().values())
-        lines += [line for line in known if line]
-        if not official and not any(known):
-            lines.append(f"Neither paper has numbers for {data.label}.")
-    lines += [FLO] if any(data.dataset.casefold() == "flo" for data, _ in runs) else []
-    lines += [QUICK] if any(budget == "quick" for _, budget in runs) else []
-    return [*dict.fromkeys(lines), SELECTION]
+        if not any(known) and not any(results.official(each, data) for each in published.scores().values()):
+            known = [f"Neither paper has numbers for {data.label}."]
+        lines += [*known, FLO * (data.dataset.casefold() == "flo"), FINE_TUNED * data.is_fine_tuned]
+    lines += [QUICK * any(cell.budget == "quick" for cell in cells), SELECTION, EARLY_TRIALS]
+    lines.append(FIRST_PROTOCOL * any(cell.protocol == 1 for cell in cells))
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def measured_statistics(datasets: pd.DataFrame) -> Table | None:
@@ -76,13 +85,13 @@ def published_statistics(name: str, title: str, remark: str) -> Table:
 LONGEST_ERROR = 200
 
 
-def failures(plans: Plans) -> Table | None:
-    probes = plans.results.probes
+def failures(results: Results) -> Table | None:
+    probes = results.files.probes
     failed: dict[str, list[tuple[str, str, str]]] = {}
     for probe in probes[probes.status != "ok"].itertuples():
         failed.setdefault(probe.run_id, []).append((probe.study, probe.status, probe.error))
     rows: list[Row] = []
-    for key, cell in plans.cells.items():
+    for cell in results.cells.values():
         probed = [
             Failure(f"probe of {study}", seed, status, error)
             for run, seed in cell.runs.items()
@@ -90,7 +99,7 @@ def failures(plans: Plans) -> Table | None:
         ]
         for stage, seed, status, error in cell.failures + probed:
             cause = textwrap.shorten(error, LONGEST_ERROR, placeholder=" ...") or MISSING
-            rows.append([key.title, key.entry.label, stage, str(seed), status, cause])
+            rows.append([cell.terms.title, cell.cell.label, stage, str(seed), status, cause])
     labels = ("Data", "Method", "Stage", "Seed", "Status", "Error")
     caption = "These runs are in no mean, which flatters a method that lost some of its seeds."
     columns = [Column(label, numeric=False) for label in labels]
@@ -100,18 +109,20 @@ def failures(plans: Plans) -> Table | None:
 def oracle_gains(board: Board) -> Table | None:
     metrics = ["T1", "H"] if board.objective == "H" else ["T1"]
     keys = [(metric, classifier) for classifier in ("calibrated", "native") for metric in metrics]
-    rows = []
-    for cell in board.ranked():
-        gains = [_gains(cell, *key) for key in keys]
-        if any(gains):
-            texts = [Estimate.of(each).format(sign="+") if each else MISSING for each in gains]
-            rows.append([cell.entry.label, *texts, str(min(len(each) for each in gains if each))])
+    by_label = {own.cell.label: [_gain(own, *key) for key in keys] for own in board.ranked()}
+    rows = [
+        [label, *(each.format(sign="+") if each else MISSING for each in gains), str(min(seeds))]
+        for label, gains in by_label.items()
+        if (seeds := [each.seeds for each in gains if each])
+    ]
     scores = [Column(f"{metric}, oracle − val", classifier) for metric, classifier in keys]
     columns = [Column("Method", numeric=False), *scores, Column("Seeds")]
-    caption = board.caption("oracle minus val selection, paired by seed, calibrated and native classifiers")
-    return Table(f"oracle {board.name}", caption, columns, [Block(rows)]) if rows else None
+    rules = "oracle minus val selection, paired by seed, calibrated and native classifiers"
+    caption = board.terms.caption(rules, (each for gains in by_label.values() for each in gains))
+    return Table(f"oracle {board.terms.name}", caption, columns, [Block(rows)]) if rows else None
 
 
-def _gains(cell: Cell, metric: str, classifier: str) -> list[float]:
+def _gain(cell: CellResults, metric: str, classifier: str) -> Estimate | None:
     val, oracle = cell.by_seed(metric, classifier), cell.by_seed(metric, classifier, "oracle")
-    return [oracle[seed] - val[seed] for seed in val if seed in oracle]
+    gains = [oracle[seed] - val[seed] for seed in val if seed in oracle]
+    return Estimate.of(gains) if gains else None

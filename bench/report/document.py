@@ -11,7 +11,10 @@ from typing import Protocol
 import numpy as np
 from matplotlib.figure import Figure
 
+from bench.identity import digest
+
 MISSING = "–"
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -137,15 +140,24 @@ def titled(level: int, title: str, *parts: Part | None) -> list[Part]:
 
 
 def with_file_names(pages: Pages) -> Pages:
-    """Makes the name of each table and chart safe on every file system, and unique."""
+    """Makes the name of each table and chart safe on every file system, and never another subject's."""
+    subjects = {(type(p), p.name) for parts in pages.values() for p in parts if isinstance(p, Table | Chart)}
+    sharing = Counter((kind, _slug(name)) for kind, name in subjects)
     used: Counter[tuple[type, str]] = Counter()
 
     def named(part: Part) -> Part:
         if not isinstance(part, Table | Chart):
             return part
-        name = "-".join(re.findall(r"[a-z0-9]+", part.name.lower()))[:100] or "untitled"
-        used[type(part), name] += 1
-        count = used[type(part), name]
-        return replace(part, name=name if count == 1 else f"{name}_{count}")
+        kind, name = type(part), _slug(part.name)
+        name += f"-{digest(part.name)[:6]}" * (sharing[kind, name] > 1)
+        used[kind, name] += 1  # today's results come first, then those of earlier data or protocols
+        return replace(part, name=name + "_earlier" * (used[kind, name] - 1))
 
     return {page: [named(part) for part in parts] for page, parts in pages.items()}
+
+
+def _slug(name: str) -> str:
+    words = re.findall(r"[a-z0-9]+", name.lower())
+    if len(slug := "-".join(words)) <= _LONGEST_NAME and re.fullmatch(r"[\w\-(), =.]+", name, re.ASCII):
+        return slug
+    return f"{slug[:_LONGEST_NAME]}-{digest(name)[:6]}".lstrip("-")

@@ -5,6 +5,7 @@ copies included, and needs no list of them.
 """
 
 import difflib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from bench.errors import InputError
 from bench.files import write_text
 from bench.report import latex, leaderboard, markdown, pages
 from bench.report.document import Chart, Table
-from bench.results.cells import Plans, boards_of
+from bench.results.cells import Results, boards_of
 from bench.studies import MAIN
 
 PATTERNS = ("*.md", "tables/*.tex", "figures/*.png", "figures/*.pdf")
@@ -26,13 +27,13 @@ class Files:
     out: Path
     texts: dict[Path, str]
     charts: list[Chart]
+    front_page: Path | None
 
     @classmethod
-    def of(cls, results: Path, out: Path, front_page: Path | None) -> "Files":
-        plans = Plans.read(results)
-        boards = boards_of(plans.cells_of(MAIN))
+    def of(cls, results: Results, out: Path, front_page: Path | None) -> "Files":
+        boards = boards_of(results.cells_of(MAIN))
         texts, charts = {}, []
-        for page, parts in pages.pages(plans, boards).items():
+        for page, parts in pages.pages(results, boards).items():
             texts[out / page] = f"{markdown.page(parts)}\n<!-- {_stamp(out / page)} -->\n"
             charts += [part for part in parts if isinstance(part, Chart)]
             for table in (part for part in parts if isinstance(part, Table)):
@@ -40,7 +41,7 @@ class Files:
                 texts[path] = f"% {_stamp(path)}\n{latex.table(table)}"
         if front_page and (text := leaderboard.updated(front_page, boards)):
             texts[front_page] = text
-        return cls(out, texts, charts)
+        return cls(out, texts, charts, front_page)
 
     def figures(self, chart: Chart) -> dict[Path, str]:
         """Each of the chart's files, and its stamp."""
@@ -50,18 +51,28 @@ class Files:
         )
         return {path: f"{_stamp(path)} from data {digest}" for path in paths}
 
+    def strangers(self) -> list[Path]:
+        """What stands where the report would write, and is not from an earlier report."""
+        paths = [*self.texts, *(path for chart in self.charts for path in self.figures(chart))]
+        taken = (path for path in paths if path != self.front_page and os.path.lexists(path))
+        return [path for path in taken if not _holds(path, _stamp(path))]
+
     def leftovers(self) -> list[Path]:
         current = {*self.texts, *(path for chart in self.charts for path in self.figures(chart))}
         others = {path for pattern in PATTERNS for path in self.out.glob(pattern)} - current
         return sorted(path for path in others if _holds(path, _stamp(path)))
 
 
-def write_report(results: Path, out: Path, front_page: Path | None = None) -> Path:
-    """Write the report on the CSVs in `results` into `out`, and return its index.
+def write_report(results: Results, out: Path, front_page: Path | None = None) -> Path:
+    """Write the report into `out`, and return its index.
 
     `front_page` is a Markdown file whose marked leaderboard is rewritten too.
     """
     files = Files.of(results, out, front_page)
+    if strangers := files.strangers():
+        raise InputError(
+            f"{strangers[0]} is not from a report, and would be replaced. Move it, or use another --out."
+        )
     try:
         out.mkdir(parents=True, exist_ok=True)
         _draw(files)
@@ -76,7 +87,7 @@ def write_report(results: Path, out: Path, front_page: Path | None = None) -> Pa
     return out / pages.INDEX
 
 
-def differences(results: Path, out: Path, front_page: Path | None = None) -> list[str]:
+def differences(results: Results, out: Path, front_page: Path | None = None) -> list[str]:
     """One message for each file that `write_report` would change. Figures are judged by their stamps."""
     files = Files.of(results, out, front_page)
     return [*_changed(files), *(f"{path}: left over from an earlier report" for path in files.leftovers())]

@@ -7,8 +7,8 @@ from statistics import fmean
 from bench.errors import InputError
 from bench.report import markdown
 from bench.report.document import MISSING, Block, Column, Row, Table, Text
-from bench.results.cells import Board, Cell, Entry
-from bench.results.statistics import Estimate, describe_seeds, differ
+from bench.results.cells import Board, CellResults, editions
+from bench.results.statistics import Estimate, describe
 from bench.schema import METRICS
 
 COLLAPSE = 0.1
@@ -16,8 +16,8 @@ COLLAPSE = 0.1
 BEST, TIED, UNTESTED = "★", "≈", "?"
 MARKS = {
     BEST: "the highest mean",
-    TIED: "cannot be told from the best at this seed count (Welch's test, p ≥ 0.05)",
-    UNTESTED: "cannot be told from the best, since one seed allows no test",
+    TIED: "cannot be told from the best (paired, and corrected for all pairs of rows)",
+    UNTESTED: "cannot be told from the best, since one seed, or the first protocol, allows no test",
 }
 
 
@@ -25,14 +25,14 @@ def leaderboard(board: Board, name: str) -> Table:
     objective, cells = board.objective, board.ranked()
     metrics = METRICS if objective == "H" else ("T1",)
     scores = [cell.estimate(objective) for cell in cells]
-    marks = [_mark(score, scores[0]) for score in scores]
-    remarks = ["; ".join(filter(None, [cell.trouble, _collapse(cell)])) for cell in cells]
+    marks = [_mark(board, cell, cells[0]) for cell in cells]
+    remarks = ["; ".join(filter(None, [cell.remark, _collapse(cell)])) for cell in cells]
     columns = [Column("Rank", numeric=False), Column("Method", numeric=False), *map(Column, metrics)]
     columns += [Column("Training (s)"), Column("Seeds")]
     columns += [Column("Flags", numeric=False)] if any(remarks) else []
     rows: list[Row] = []
     for cell, score, mark, remark in zip(cells, scores, marks, remarks, strict=True):
-        row: list[Text | str] = [f"{_rank(score, scores)} {mark}", Text(cell.entry.label, bold=mark == BEST)]
+        row: list[Text | str] = [f"{_rank(score, scores)} {mark}", Text(cell.cell.label, bold=mark == BEST)]
         for metric in metrics:
             estimate = cell.estimate(metric)
             text = estimate.format() if estimate else cell.absence or MISSING
@@ -55,22 +55,26 @@ def _rank(score: Estimate | None, scores: list[Estimate | None]) -> str:
     return str(1 + sum(not math.isclose(other.mean, score.mean) for other in ahead))
 
 
-def _mark(score: Estimate | None, best: Estimate | None) -> str:
+def _mark(board: Board, cell: CellResults, leader: CellResults) -> str:
+    score, best = cell.estimate(board.objective), leader.estimate(board.objective)
     if score is None or best is None:
         return ""
     if math.isclose(score.mean, best.mean):
         return BEST
-    return {True: "", False: TIED, None: UNTESTED}[differ(score, best)]
+    gap = leader.minus(cell, board.objective, "calibrated", len(board.pairs))
+    if gap is None or board.terms.untestable(gap):
+        return UNTESTED
+    return "" if gap.excludes_zero and gap.mean > 0 else TIED
 
 
-def _time(cell: Cell) -> str:
+def _time(cell: CellResults) -> str:
     if not cell.seconds:
         return MISSING
-    seconds = Estimate.of(cell.seconds)
-    return seconds.format(digits=2 if seconds.mean < 1 else 1 if seconds.mean < 100 else 0)
+    seconds = fmean(cell.seconds)
+    return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 100 else 0}f}"
 
 
-def _collapse(cell: Cell) -> str:
+def _collapse(cell: CellResults) -> str:
     parts = []
     for classifier in ("calibrated", "native"):
         unseen, seen = cell.by_seed("U", classifier), cell.by_seed("S", classifier)
@@ -94,36 +98,43 @@ def updated(path: Path, boards: list[Board]) -> str | None:
         return None
     if (text.count(START), text.count(END)) != (1, 1) or text.index(START) > text.index(END):
         raise InputError(f"{path}: the leaderboard's marks do not pair up. Keep one {START}, then one {END}.")
-    table = markdown.table(_table([board for board in boards if board.objective == "H"]))
+    groups = editions(board for board in boards if board.objective == "H")
+    table = "\n\n".join(markdown.table(_table(group)) for group in groups)
     return f"{text.partition(START)[0]}{START}\n\n{table}\n\n{END}{text.partition(END)[2]}"
 
 
 def _table(boards: list[Board]) -> Table:
     metrics = ["H", "T1"] if len(boards) <= ROOM_FOR_T1 else ["H"]
-    budgets = sorted({board.budget for board in boards})
-    cells = [{cell.entry: cell for cell in board.cells} for board in boards]
-    ranks: dict[Entry, list[int]] = {}
+    budgets = sorted({board.terms.budget for board in boards})
+    cells = [{own.cell.label: own for own in board.cells} for board in boards]
+    ranks: dict[str, list[int]] = {}
     for board in boards:
-        for rank, cell in enumerate(board.ranked()):
-            ranks.setdefault(cell.entry, []).append(rank)
+        for rank, own in enumerate(board.ranked()):
+            ranks.setdefault(own.cell.label, []).append(rank)
     rows: list[Row] = [
-        [entry.label, *(_score(own, entry, metric) for own in cells for metric in metrics)]
-        for entry in sorted(ranks, key=lambda entry: (fmean(ranks[entry]), entry))
+        [label, *(_score(own, label, metric) for own in cells for metric in metrics)]
+        for label in sorted(ranks, key=lambda label: (fmean(ranks[label]), label))
     ]
-    groups = [board.title if len(budgets) > 1 else board.data.label for board in boards]
+    groups = [board.terms.title if len(budgets) > 1 else board.terms.data.label for board in boards]
     columns = [Column("Method", numeric=False), *(Column(m, group) for group in groups for m in metrics)]
-    seeds = describe_seeds(cell.seeds for board in boards for cell in board.cells)
     caption = (
-        f"Measured test accuracy in percent: {' and '.join(budgets) or 'no'} budget, val selection, "
-        f"calibrated classifier; {seeds}. "
+        f"Measured test accuracy in percent: {conditions(boards, 'calibrated')}. "
         "Rows are in order of mean rank by H, and each column's highest mean is bold."
     )
     return Table("summary", caption, columns, [Block(rows)])
 
 
-def _score(cells: dict[Entry, Cell], entry: Entry, metric: str) -> Text | str:
+def conditions(boards: list[Board], classifier: str) -> str:
+    """For the caption of a table of several boards, all of one edition."""
+    budgets = " and ".join(sorted({board.terms.budget for board in boards}))
+    rules = [f"{budgets} budget", *boards[0].terms.marks, "val selection", f"{classifier} classifier"]
+    estimates = (own.estimate("T1", classifier) for board in boards for own in board.cells)
+    return f"{', '.join(rules)}; {describe(estimates)}"
+
+
+def _score(cells: dict[str, CellResults], label: str, metric: str) -> Text | str:
     estimates = {each: estimate for each, cell in cells.items() if (estimate := cell.estimate(metric))}
-    if entry not in estimates:
-        return (cells[entry].absence if entry in cells else "") or MISSING
+    if label not in estimates:
+        return (cells[label].absence if label in cells else "") or MISSING
     best = max(estimate.mean for estimate in estimates.values())
-    return Text(estimates[entry].format(), bold=estimates[entry].mean == best)
+    return Text(estimates[label].format(), bold=estimates[label].mean == best)

@@ -12,13 +12,13 @@ CROWD = 3
 
 
 def chart(trial: Trial) -> Chart | None:
-    metrics = [metric for metric in trial.metrics if any(metric in s.values for s in trial.samples)]
+    metrics = [metric for metric in trial.metrics if any(metric in own.estimates for own in trial.outcomes)]
     if not metrics or trial.study.output in ("comparison", "ablation"):
         return None
     plot: Plot = _bars(trial, metrics) if trial.study.output == "diagnostics" else _bands(trial, metrics)
     mark = "whisker" if isinstance(plot, Bars) else "band"
     caption = f"{trial.caption} Any {mark} is the interval."
-    return Chart(trial.name, trial.study.title, caption, trial.title, plot)
+    return Chart(trial.name, trial.study.title, caption, trial.terms.title, plot)
 
 
 def _bars(trial: Trial, metrics: list[str]) -> Bars:
@@ -41,9 +41,9 @@ def _bands(trial: Trial, metrics: list[str]) -> Bands:
 
 
 def _series(trial: Trial, positions: list[tuple[Place, str]]) -> list[Series]:
-    arms = [arm for arm in trial.arms if any(sample.values for sample in arm.samples.values())]
+    arms = [arm for arm in trial.arms if any(own.estimates for own in arm.outcomes.values())]
     return [
-        Series(arm.label, look, [arm.at(place).values.get(metric, []) for place, metric in positions])
+        Series(arm.label, look, [arm.at(place).estimates.get(metric) for place, metric in positions])
         for arm, look in zip(arms, looks(arm.method for arm in arms), strict=True)
     ]
 

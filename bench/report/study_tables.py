@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from bench.report import printed
 from bench.report.document import MISSING, Block, Column, Row, Table, Text
-from bench.results.statistics import differ
-from bench.results.trials import SYNTHETIC, Arm, Place, Sample, Trial
+from bench.results.cells import Results
+from bench.results.trials import SYNTHETIC, Arm, Outcome, Place, Trial
+from bench.schema import counted
 from bench.studies import Claim, published
 from bench.studies.published import Scores
 
@@ -26,27 +26,27 @@ def beside(trial: Trial) -> str | None:
         return scores.datasets[0]
     # A year after the name makes it another release, as with CUB2010.
     namesakes = (
-        name for name in scores.datasets if re.fullmatch(rf"(?i){name}(\d{{4}})?", trial.data.dataset)
+        name for name in scores.datasets if re.fullmatch(rf"(?i){name}(\d{{4}})?", trial.terms.data.dataset)
     )
     return next(namesakes, None)
 
 
-def measurements(trial: Trial) -> Table:
+def measurements(trial: Trial, results: Results) -> Table:
     places, metrics = trial.places, trial.metrics or ["Value"]
     settings = list(dict.fromkeys(place.setting for place in places))
-    varies, remarks = settings != [""], any(sample.remark for sample in trial.samples)
-    paper = _Paper(trial, dataset) if (dataset := beside(trial)) else None
+    varies, remarks = settings != [""], any(outcome.remark for outcome in trial.outcomes)
+    paper = _Paper(trial, dataset, results) if (dataset := beside(trial)) else None
     digits = {metric: _digits(trial, metric) for metric in metrics}
 
     def row(arm: Arm, place: Place) -> Row:
-        sample = arm.at(place)
+        outcome = arm.at(place)
         return [
             arm.label,
             *([place.x] if varies else []),
-            *(_value(sample, metric, digits[metric]) for metric in metrics),
-            str(sample.seeds),
-            *(paper.cells(arm, sample) if paper else []),
-            *([sample.remark] if remarks else []),
+            *(_value(outcome, metric, digits[metric]) for metric in metrics),
+            str(outcome.seeds),
+            *(paper.cells(arm, outcome) if paper else []),
+            *([outcome.remark] if remarks else []),
         ]
 
     columns = [
@@ -70,10 +70,10 @@ def measurements(trial: Trial) -> Table:
 class _Paper:
     """The columns that a published table adds to a trial's."""
 
-    def __init__(self, trial: Trial, dataset: str) -> None:
+    def __init__(self, trial: Trial, dataset: str, results: Results) -> None:
         self.scores: Scores = published.scores()[trial.study.published]
         self.dataset, self.metrics = dataset, trial.metrics
-        self.same_data = published.dataset_of(self.scores, trial.data) == dataset
+        self.same_data = results.official(self.scores, trial.terms.data) == dataset
         groups = [f"Published, {dataset}", *(["Difference"] if self.same_data else [])]
         self.columns = [Column(metric, group) for group in groups for metric in self.metrics]
         relation = (
@@ -86,33 +86,36 @@ class _Paper:
             f"{relation} {printed.credit(self.scores)}"
         )
 
-    def cells(self, arm: Arm, sample: Sample) -> list[Text | str]:
+    def cells(self, arm: Arm, outcome: Outcome) -> list[Text | str]:
         # A row that the user changed is no longer the paper's.
         label = "" if arm.changes else arm.row
         numbers = {metric: self.scores.numbers.get((label, self.dataset, metric)) for metric in self.metrics}
-        gaps = [printed.difference(sample.estimate(metric), number) for metric, number in numbers.items()]
+        gaps = [
+            printed.difference(outcome.estimates.get(metric), number) for metric, number in numbers.items()
+        ]
         return [*map(printed.text, numbers.values()), *(gaps if self.same_data else [])]
 
 
-def _value(sample: Sample, metric: str, digits: int) -> str:
-    estimate = sample.estimate(metric)
-    return estimate.format(digits) if estimate else MISSING if sample.values else sample.absence
+def _value(outcome: Outcome, metric: str, digits: int) -> str:
+    estimate = outcome.estimates.get(metric)
+    return estimate.format(digits) if estimate else MISSING if outcome.estimates else outcome.absence
 
 
 def _digits(trial: Trial, metric: str) -> int:
     """One for a percentage. A diagnostic has any scale, so its smallest mean keeps three figures."""
-    sizes = [abs(each.mean) for sample in trial.samples if (each := sample.estimate(metric)) and each.mean]
+    sizes = [
+        abs(each.mean) for outcome in trial.outcomes if (each := outcome.estimates.get(metric)) and each.mean
+    ]
     if trial.study.output != "diagnostics" or not sizes:
         return 1
     return min(8, max(0, 2 - math.floor(math.log10(min(sizes)))))
 
 
-HOLDS, REVERSED, NOISE = "holds", "reversed", "within noise"
-ONE_SEED, NO_RESULT = "untestable with one seed", "untestable without results"
+HOLDS, REVERSED, NOISE, NO_RESULT = "holds", "reversed", "within noise", "untestable without results"
 METHOD = (
-    "A claim holds, or is reversed, where the 95% Welch interval of the difference excludes zero, with no "
-    "correction for the number of comparisons. Within noise is no evidence that two rows are equal. Each row "
-    "is tuned once, and the intervals leave that noise out."
+    "Differences are paired by seed and by test row, and their intervals are corrected for {} (Bonferroni). "
+    "A claim holds, or is reversed, where the interval excludes zero. Within noise is no evidence that two "
+    "rows are equal."
 )
 
 
@@ -120,16 +123,17 @@ def verdicts(trial: Trial) -> Table | None:
     blocks = [_block(trial, claim) for claim in trial.study.claims]
     columns = [Column("Claim and comparison", numeric=False), Column("Metric", numeric=False)]
     columns += [Column("Difference"), Column("Verdict", numeric=False)]
-    caption = f"The claims of {trial.subject} {trial.caption} {METHOD}"
+    caption = f"The claims of {trial.subject} {trial.caption} "
+    caption += METHOD.format(counted(len(trial.pairs), "comparison"))
     return Table(f"{trial.name} claims", caption, columns, blocks) if blocks else None
 
 
 def _block(trial: Trial, claim: Claim) -> Block:
     rows: list[Row] = []
     counts: Counter[str] = Counter()
-    for better, worse in _pairs(trial.arms, claim):
+    for better, worse in trial.rivals(claim):
         for place in trial.places:
-            gap, verdict = _judge(better.at(place), worse.at(place), claim.metric)
+            gap, verdict = _verdict(trial, better.at(place), worse.at(place), claim.metric)
             where = f", {axis_label(place.setting).lower()} = {place.x}" if place.setting else ""
             text = Text(verdict, bold=verdict in (HOLDS, REVERSED))
             rows.append([f"{better.label} against {worse.label}{where}", claim.metric, gap, text])
@@ -138,20 +142,9 @@ def _block(trial: Trial, claim: Claim) -> Block:
     return Block(rows, f"{claim.text}: {summary if len(counts) > 1 else next(iter(counts), NO_RESULT)}")
 
 
-def _pairs(arms: list[Arm], claim: Claim) -> Iterator[tuple[Arm, Arm]]:
-    """Rows under the same changes. Failing that, another method's, which may lack the setting."""
-    for better in (arm for arm in arms if arm.row == claim.better):
-        for label in claim.worse:
-            rivals = [arm for arm in arms if arm.row == label]
-            alike = [arm for arm in rivals if arm.changes == better.changes]
-            for worse in alike or [arm for arm in rivals if arm.method != better.method]:
-                yield better, worse
-
-
-def _judge(better: Sample, worse: Sample, metric: str) -> tuple[str, str]:
-    high, low = better.estimate(metric), worse.estimate(metric)
-    if not (high and low):
+def _verdict(trial: Trial, better: Outcome, worse: Outcome, metric: str) -> tuple[str, str]:
+    if not (gap := trial.difference(better, worse, metric)):
         return MISSING, NO_RESULT
-    gap = high - low
-    verdict = {None: ONE_SEED, False: NOISE, True: HOLDS if gap.mean > 0 else REVERSED}[differ(high, low)]
-    return gap.format(sign="+"), verdict
+    if reason := trial.terms.untestable(gap):
+        return gap.format(sign="+"), f"untestable {reason}"
+    return gap.format(sign="+"), NOISE if not gap.excludes_zero else HOLDS if gap.mean > 0 else REVERSED

@@ -1,47 +1,65 @@
-"""Sorts runs into cells, and cells into studies and boards. Only the runs of one cell are ever averaged."""
+"""Sorts the CSVs' runs into cells, and cells into studies and boards."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import groupby
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, groupby
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from bench import studies
 from bench.errors import InputError
-from bench.results.read import FIX, Results
-from bench.results.statistics import Estimate, describe_seeds
-from bench.schema import Data, counted, method_label
+from bench.results.read import FIX, ResultFiles
+from bench.results.statistics import Estimate, Sample, describe
+from bench.schema import DATASET, PROTOCOL, Cell, Data, counted
+from bench.studies import published
 
 
-def caption_of(data: Data, budget: str, rules: str, counts: Iterable[int]) -> str:
-    """`counts` are the seeds of each number under it."""
-    return f"{data.description}, {budget} budget, {rules}; {describe_seeds(counts)}."
+class Terms(NamedTuple):
+    """What cells must share to stand in one table."""
 
-
-class Entry(NamedTuple):
-    method: str
-    variant: str
-
-    @property
-    def label(self) -> str:
-        return method_label(*self)
-
-
-class Key(NamedTuple):
+    age: int
+    """Protocols before today's. It comes first, so that today's results do."""
     data: Data
     budget: str
-    entry: Entry
+    pool: str = "none"
+    earlier: str = ""
+    """The version of the data, if a later command had another."""
 
-    @classmethod
-    def of(cls, line: Any, shots: float) -> "Key":
-        data = Data(line.dataset, line.features, line.embedding, line.split, int(shots))
-        return cls(data, line.budget, Entry(line.method, line.variant))
+    @property
+    def protocol(self) -> int:
+        return PROTOCOL - self.age
+
+    @property
+    def marks(self) -> list[str]:
+        marks = [f"{self.pool} pool"] * (self.pool != "none") + [f"earlier {self.earlier}"] * bool(
+            self.earlier
+        )
+        return marks + ["first protocol"] * (self.protocol == 1)
 
     @property
     def title(self) -> str:
-        return self.data.title(self.budget)
+        return ", ".join([self.data.label, f"{self.budget} budget", *self.marks])
+
+    @property
+    def description(self) -> str:
+        return ", ".join([self.data.description, f"{self.budget} budget", *self.marks])
+
+    @property
+    def name(self) -> str:
+        """For a file, which later results of the same data take over."""
+        return f"{self.data.label} {self.budget}" + f" {self.pool} pool" * (self.pool != "none")
+
+    def untestable(self, gap: Estimate) -> str:
+        """Why a difference decides nothing, if so: its interval leaves out the noise of tuning."""
+        return "in the first protocol" if self.protocol == 1 else "with one seed" * (gap.seeds == 1)
+
+    def caption(self, rules: str, estimates: Iterable[Estimate | None]) -> str:
+        """`estimates` are the numbers under it."""
+        return f"{self.description}, {rules}; {describe(estimates)}."
 
 
 class Failure(NamedTuple):
@@ -51,37 +69,73 @@ class Failure(NamedTuple):
     error: str
 
 
-@dataclass
-class Cell:
-    key: Key
+class Choice(NamedTuple):
+    """What one seed's tuning chose, as metrics.csv spells it."""
+
+    candidate: str
+    checkpoint: str
+    kind: str
+    synthetic: str
+    level: str
+
+
+@dataclass(eq=False)
+class CellResults:
+    cell: Cell
     runs: dict[str, int] = field(default_factory=dict)
     """The seed of each finished final run, by its id."""
     scores: dict[tuple[str, str, str], dict[int, float]] = field(default_factory=dict)
     """By selection rule, classifier and metric, then by seed."""
-    choices: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
-    """The checkpoint and synthetic count that tuning chose, by classifier and metric."""
+    choices: dict[tuple[str, str], list[Choice]] = field(default_factory=dict)
+    """Under `val`, by classifier and metric."""
+    influences: dict[tuple[str, str], dict[int, np.ndarray]] = field(default_factory=dict)
+    """From the predictions, while the intervals are being worked out."""
+    intervals: dict[tuple[object, ...], Estimate] = field(default_factory=dict)
+    """As summary.csv and differences.csv have them."""
     seconds: list[float] = field(default_factory=list)
     hardware: set[str] = field(default_factory=set)
     failures: list[Failure] = field(default_factory=list)
+    outdated: str = ""
     note: str = ""
     """Why it cannot run."""
 
     @property
-    def entry(self) -> Entry:
-        return self.key.entry
+    def terms(self) -> Terms:
+        cell, earlier = self.cell, self.outdated * self.outdated.startswith("data")
+        return Terms(PROTOCOL - cell.protocol, cell.data, cell.budget, cell.pool, earlier)
+
+    @property
+    def reported(self) -> list[tuple[str, str]]:
+        """The classifier and metric of each number."""
+        return list(self.choices)
+
+    @property
+    def seeds(self) -> int:
+        return len(self.runs)
 
     def by_seed(
         self, metric: str, classifier: str = "calibrated", selection: str = "val"
     ) -> dict[int, float]:
         return self.scores.get((selection, classifier, metric), {})
 
-    def estimate(self, metric: str, classifier: str = "calibrated") -> Estimate | None:
-        values = self.by_seed(metric, classifier)
-        return Estimate.of(values.values()) if values else None
+    def sample(self, metric: str, classifier: str = "calibrated") -> Sample:
+        return Sample(self.by_seed(metric, classifier), self.influences.get((classifier, metric), {}))
 
-    @property
-    def seeds(self) -> int:
-        return len(self.runs)
+    def estimate(self, metric: str = "T1", classifier: str = "calibrated") -> Estimate | None:
+        return self._stored(self.sample(metric, classifier), (classifier, metric), 1)
+
+    def minus(self, other: Self, metric: str, classifier: str, comparisons: int) -> Estimate | None:
+        """The paired difference, as one of so many comparisons."""
+        gap = self.sample(metric, classifier) - other.sample(metric, classifier)
+        return self._stored(gap, (classifier, metric, other.cell, comparisons), comparisons)
+
+    def _stored(self, sample: Sample, key: tuple[object, ...], comparisons: int) -> Estimate | None:
+        """With the stored interval, if that is of these very scores. Otherwise over seeds alone."""
+        if not sample.values:
+            return None
+        own, stored = sample.estimate(comparisons), self.intervals.get(key)
+        fits = stored and stored.seeds == own.seeds and abs(stored.mean - own.mean) < 1e-3
+        return replace(stored, mean=own.mean) if stored and fits else own
 
     @property
     def absence(self) -> str:
@@ -92,124 +146,122 @@ class Cell:
 
     @property
     def trouble(self) -> str:
-        """What did not finish, such as "tuning failed" or "2 seeds diverged"."""
-        parts = sorted({f"tuning {run.status}" for run in self.failures if run.stage == "tune"})
-        for status in ("failed", "diverged"):
-            if count := sum(run.stage == "final" and run.status == status for run in self.failures):
-                parts.append(f"{counted(count, 'seed')} {status}")
-        return ", ".join(parts) or self.note
+        """What did not finish, such as "2 seeds diverged"."""
+        seeds = {
+            status: {f.seed for f in self.failures if f.status == status} for status in ("failed", "diverged")
+        }
+        return (
+            ", ".join(f"{counted(len(own), 'seed')} {word}" for word, own in seeds.items() if own)
+            or self.note
+        )
 
-
-def collect(results: Results) -> dict[Key, Cell]:
-    """Every cell with a final or a failed run, in an order that does not depend on the files'."""
-    scores = defaultdict(list)
-    columns = ["run_id", "shots", "selection", "classifier", "metric", "value", "checkpoint", "synthetic"]
-    for run_id, *score in zip(*(results.metrics[name].tolist() for name in columns), strict=True):
-        scores[run_id].append(score)
-    cells: dict[Key, Cell] = {}
-    for run in _in_order(results.runs.itertuples()):
-        own = scores[run.run_id] if run.stage == "final" else []
-        if run.status == "ok" and not own:
-            continue
-        key, seed = Key.of(run, own[0][0] if own else run.shots), int(run.seed)
-        cell = cells.setdefault(key, Cell(key))
-        if run.status != "ok":
-            cell.failures.append(Failure(run.stage, seed, run.status, run.error))
-            continue
-        cell.runs[run.run_id] = seed
-        cell.seconds.append(run.train_seconds)
-        cell.hardware.add(f"{run.device} ({run.precision})")
-        for _, selection, classifier, metric, value, checkpoint, synthetic in own:
-            cell.scores.setdefault((selection, classifier, metric), {})[seed] = value
-            if selection == "val":
-                cell.choices[classifier, metric] = (checkpoint, synthetic)
-    return {key: cells[key] for key in sorted(cells)}
-
-
-def _in_order(runs: Iterable[Any]) -> list[Any]:
-    return sorted(runs, key=lambda run: (run.seed, run.stage, run.run_id))
+    @property
+    def remark(self) -> str:
+        return "; ".join(filter(None, [self.trouble, "from earlier code" * (self.outdated == "code")]))
 
 
 @dataclass(frozen=True)
 class Board:
-    data: Data
-    budget: str
-    cells: list[Cell]
-
-    @property
-    def title(self) -> str:
-        return self.data.title(self.budget)
-
-    @property
-    def name(self) -> str:
-        """For the files of its tables and figures."""
-        return f"{self.data.label} {self.budget}"
+    terms: Terms
+    cells: list[CellResults]
 
     @property
     def objective(self) -> str:
         """H, or T1 where the split has no seen test rows."""
-        metrics = {metric for cell in self.cells for _, _, metric in cell.scores}
-        return "H" if "H" in metrics or (not metrics and self.data.split != "standard") else "T1"
+        metrics = {metric for cell in self.cells for _, metric in cell.reported}
+        return "H" if "H" in metrics or (not metrics and self.terms.data.split != "standard") else "T1"
 
-    def ranked(self) -> list[Cell]:
+    @cached_property
+    def pairs(self) -> list[tuple[CellResults, CellResults]]:
+        """The comparisons that a ranking makes."""
+        return list(combinations([cell for cell in self.ranked() if cell.runs], 2))
+
+    def ranked(self) -> list[CellResults]:
         objective = self.objective
         return sorted(self.cells, key=lambda c: -score.mean if (score := c.estimate(objective)) else math.inf)
 
     def caption(self, rules: str = "val selection, calibrated classifier") -> str:
-        return caption_of(self.data, self.budget, rules, (cell.seeds for cell in self.cells))
+        return self.terms.caption(rules, (cell.estimate() for cell in self.cells))
 
 
-def boards_of(cells: Iterable[Cell]) -> list[Board]:
-    unique = {cell.key: cell for cell in cells}
-    return [
-        Board(data, budget, [unique[key] for key in keys])
-        for (data, budget), keys in groupby(sorted(unique), lambda key: (key.data, key.budget))
-    ]
+def boards_of(cells: Iterable[CellResults]) -> list[Board]:
+    ordered = sorted(cells, key=lambda each: (each.terms, each.cell))
+    return [Board(terms, list(own)) for terms, own in groupby(ordered, lambda each: each.terms)]
+
+
+def editions(boards: Iterable[Board]) -> list[list[Board]]:
+    """The groups that may stand side by side in one table."""
+    groups = defaultdict(list)
+    for board in boards:
+        groups[tuple(board.terms.marks)].append(board)
+    return [groups[marks] for marks in sorted(groups)]
 
 
 class Planned(NamedTuple):
+    """A line of studies.csv."""
+
     row: str
     changes: str
     setting: str
     x: str
-    cell: Cell
+    results: CellResults
 
 
 @dataclass(frozen=True)
-class Plans:
-    results: Results
-    cells: dict[Key, Cell]
-    """With the planned cells that have no run."""
+class Results:
+    files: ResultFiles
+    cells: dict[Cell, CellResults]
+    """Every cell with a final run, a failed run or a place in a study."""
     lines: dict[str, list[Planned]]
     """By study."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Plans":
-        results = Results(folder)
-        cells, lines = collect(results), defaultdict(list)
-        for line in results.studies.itertuples():
-            key = Key.of(line, line.shots)
-            cell = cells.setdefault(key, Cell(key))
-            if not cell.runs:
-                cell.note = max(cell.note, line.note)
-            lines[line.study].append(Planned(line.row, line.changes, line.setting, line.x, cell))
-        return cls(results, {key: cells[key] for key in sorted(cells)}, dict(lines))
+    def of(cls, files: ResultFiles) -> Self:
+        cells, lines = _collect(files), defaultdict(list)
+        for line in files.studies.to_dict("records"):
+            own = cells.setdefault(Cell.of(line), CellResults(Cell.of(line)))
+            if not own.runs:
+                own.note = max(own.note, line["note"])
+            lines[line["study"]].append(
+                Planned(line["row"], line["changes"], line["setting"], line["x"], own)
+            )
+        _add_intervals(files, cells)
+        return cls(files, {cell: cells[cell] for cell in sorted(cells)}, dict(lines))
 
-    def cells_of(self, study: str) -> list[Cell]:
+    def require_runs(self) -> Self:
+        if not any(own.runs or own.failures for own in self.cells.values()):
+            raise InputError(
+                f"{self.files.folder}: there are no results of final runs. "
+                "Make some with `bench run`, without --stage tune."
+            )
+        return self
+
+    def cells_of(self, study: str) -> list[CellResults]:
         """The main study also has the cells that no study planned."""
-        keys = {line.cell.key for line in self.lines.get(study, [])}
+        cells = {line.results.cell for line in self.lines.get(study, [])}
         if study == studies.MAIN:
-            keys |= self.cells.keys() - {line.cell.key for lines in self.lines.values() for line in lines}
-        return [self.cells[key] for key in sorted(keys)]
+            cells |= self.cells.keys() - {
+                line.results.cell for lines in self.lines.values() for line in lines
+            }
+        return [self.cells[cell] for cell in sorted(cells)]
+
+    def official(self, scores: published.Scores, data: Data) -> str | None:
+        """The paper's name for this data, if it is the very data that the paper used."""
+        return published.dataset_of(scores, data, self._sizes.get(data[:4]))
+
+    @cached_property
+    def _sizes(self) -> dict[tuple[str, ...], dict[str, float]]:
+        return {
+            tuple(line[name] for name in DATASET): line for line in self.files.datasets.to_dict("records")
+        }
 
     def definitions(self) -> list[studies.Study]:
-        """The built-in studies but the main one, run or not, then the user's."""
+        """The built-in studies, run or not, then the user's."""
         built_in = studies.built_in()
-        own = [self._own(name) for name in sorted(self.lines) if name not in built_in]
-        return [study for study in built_in.values() if study.name != studies.MAIN] + own
+        return [*built_in.values(), *(self._own(name) for name in sorted(self.lines) if name not in built_in)]
 
     def _own(self, name: str) -> studies.Study:
-        folder = self.results.folder
+        folder = self.files.folder
         path = folder / "studies" / f"{name}.toml"
         if path.stem != name:
             raise InputError(f"{folder / 'studies.csv'}: the study {name!r} is not a file's name. {FIX}")
@@ -219,3 +271,49 @@ class Plans:
                 "Copy its definition there, or run it again with `bench run --study FILE`."
             )
         return studies.read(path)
+
+
+def _collect(files: ResultFiles) -> dict[Cell, CellResults]:
+    scores = defaultdict(list)
+    for score in files.metrics.itertuples():
+        scores[score.run_id].append(score)
+    runs = sorted(files.runs.to_dict("records"), key=lambda run: (run["seed"], run["stage"], run["run_id"]))
+    tuned = {(Cell.of(run), run["seed"]) for run in runs if (run["stage"], run["status"]) == ("tune", "ok")}
+    cells: dict[Cell, CellResults] = {}
+    for run in runs:
+        numbers, seed = scores[run["run_id"]], int(run["seed"])
+        cell = Cell.of(run | {"shots": numbers[0].shots} if numbers else run)
+        lost = run["status"] == "diverged" and run["candidate"] != "default" and (cell, seed) in tuned
+        if (run["status"] == "ok" and not numbers) or (lost and run["stage"] == "tune"):
+            continue
+        own = cells.setdefault(cell, CellResults(cell))
+        own.outdated = max(own.outdated, run["outdated"])
+        if run["status"] != "ok":
+            own.failures.append(Failure(run["stage"], seed, run["status"], run["error"]))
+            continue
+        own.runs[run["run_id"]] = seed
+        own.seconds.append(run["train_seconds"])
+        own.hardware.add(f"{run['device']} ({run['precision']})")
+        for score in numbers:
+            own.scores.setdefault((score.selection, score.classifier, score.metric), {})[seed] = score.value
+            if score.selection == "val":
+                choice = Choice(*(getattr(score, name) for name in Choice._fields))
+                own.choices.setdefault((score.classifier, score.metric), []).append(choice)
+    return cells
+
+
+def _add_intervals(files: ResultFiles, cells: dict[Cell, CellResults]) -> None:
+    def estimate(line: Any, sign: int = 1) -> Estimate:
+        margin = None if math.isnan(line["low"]) else (line["high"] - line["low"]) / 2
+        return Estimate(sign * line["mean"], margin, int(line["seeds"]), "rows" in line["covers"])
+
+    for line in files.summary.to_dict("records"):
+        if own := cells.get(Cell.of(line)):
+            own.intervals[line["classifier"], line["metric"]] = estimate(line)
+    for line in files.differences.to_dict("records"):
+        a, b = Cell.of(line, "_a"), Cell.of(line, "_b")
+        for first, second, sign in ((a, b, 1), (b, a, -1)):
+            if own := cells.get(first):
+                own.intervals[line["classifier"], line["metric"], second, line["comparisons"]] = estimate(
+                    line, sign
+                )

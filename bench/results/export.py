@@ -1,124 +1,136 @@
-"""The tidy CSVs, rebuilt from the current records. Imports no PyTorch."""
+"""The text of the tidy CSVs, from the listed records. Imports no PyTorch."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import groupby
 from typing import Any
+from zipfile import BadZipFile
 
-from filelock import FileLock
-
-from bench.files import atomic_file, write_text
-from bench.protocol.selection import Score, best, select
-from bench.results.store import CellResults, Record, Store, probe_id
-from bench.schema import CELL, DATASET, NAMES, STATISTICS
+from bench.errors import InputError
+from bench.files import inert
+from bench.protocol.choice import Score, best, winner
+from bench.protocol.metrics import influences
+from bench.protocol.predictions import unpacked
+from bench.results import listing
+from bench.results.cells import CellResults, Results, boards_of
+from bench.results.listing import Listed, Version
+from bench.results.read import ResultFiles
+from bench.results.statistics import Estimate
+from bench.results.store import Record, Store, probe_id
+from bench.results.trials import trials_of
+from bench.schema import CELL, DATASET, STATISTICS, Cell
 from bench.studies import MAIN
 
-Row = dict[str, Any]
-_RUN = ["run_id", *NAMES, "seed", "shots"]
-_NUMBER = ["checkpoint", "classifier", "synthetic", "metric", "value"]
+type Line = dict[str, Any]
+# Later columns follow the first format's, so that those keep their places.
+_NAMES, _ADDED = CELL[: CELL.index("shots")], CELL[CELL.index("shots") + 1 :]
+_RUN = ["run_id", *_NAMES, "seed", "shots"]
+_NUMBER = ["checkpoint", "classifier", "synthetic", "metric", "value", *_ADDED, "candidate", "kind", "level"]
 _COSTS = ["steps", "train_seconds", "total_seconds", "peak_memory_mb"]
 _MAKER = ["device", "precision", "torch_version", "hardware", "threads"]
-_COLUMNS = {
+_INTERVAL = ["classifier", "metric", "mean", "low", "high", "seeds", "covers"]
+COLUMNS = {
     "metrics": [*_RUN, "selection", *_NUMBER],
     "validation": [*_RUN, "chosen", "bias", *_NUMBER],
-    "runs": [*_RUN, "stage", "status", *_COSTS, *_MAKER, "error"],
+    "runs": [*_RUN, "stage", "status", *_COSTS, *_MAKER, "error", *_ADDED, "candidate", "outdated"],
     "datasets": [*DATASET, *STATISTICS],
     "curves": ["run_id", "curve", "x", "y"],
-    "studies": ["study", "row", "setting", "x", "changes", *CELL, "note"],
-    "probes": ["study", "run_id", "status", "synthetic", "metric", "value", "error"],
+    "studies": ["study", "row", "setting", "x", "changes", *_NAMES, "shots", "note", *_ADDED],
+    "probes": ["study", "run_id", "status", "synthetic", "metric", "value", "error", "row_error"],
     "points": ["study", "run_id", "class", "group", "source", "x", "y"],
+    "summary": [*CELL, *_INTERVAL],
+    "differences": [
+        "study",
+        *(f"{name}_{side}" for side in "ab" for name in CELL),
+        *_INTERVAL,
+        "p",
+        "comparisons",
+    ],
 }
 
 
-def refresh(folder: Path) -> None:
-    """Rebuild the CSVs unless they already show the folder's records. One without records is left alone."""
-    store, stamp = Store(folder) if (folder / "records").is_dir() else None, folder / "fingerprint.txt"
-
-    def stale(store: Store) -> bool:
-        whole = stamp.exists() and all((folder / f"{name}.csv").exists() for name in _COLUMNS)
-        return not whole or stamp.read_text(encoding="utf-8").strip() != store.fingerprint()
-
-    if store and stale(store):
-        with FileLock(folder / ".lock"):
-            fingerprint = store.fingerprint()
-            stamp.unlink(missing_ok=True)
-            for name, rows in _tables(store).items():
-                _write(folder / f"{name}.csv", _COLUMNS[name], rows)
-            write_text(stamp, fingerprint + "\n")
+def texts(store: Store) -> dict[str, str]:
+    """By each file's name, less `.csv`."""
+    found = {name: _text(name, lines) for name, lines in _of_runs(store).items()}
+    results = Results.of(ResultFiles(store.folder, found))
+    for cell in results.cells.values():
+        _read_predictions(store, cell)
+    found["summary"] = _text("summary", _summary(results))
+    return found | {"differences": _text("differences", _differences(results))}
 
 
-def _write(path: Path, columns: list[str], rows: Iterable[Row]) -> None:
-    with atomic_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(map(row.get, columns) for row in rows)
+def _text(name: str, lines: Iterable[Line]) -> str:
+    writer = csv.writer(file := io.StringIO(), lineterminator="\n")
+    writer.writerow(COLUMNS[name])
+    writer.writerows([inert(line.get(column)) for column in COLUMNS[name]] for line in lines)
+    return file.getvalue()
 
 
-def _subject(row: Row) -> tuple[object, ...]:
-    return tuple(row[column] for column in CELL)
-
-
-def _tables(store: Store) -> dict[str, Iterable[Row]]:
-    cells = store.current()
-    lines = [claim | line for claim in store.study_rows() for line in claim["lines"]]
-    whole = [cell for cell in cells if not cell.key["shots"]]
-    datasets = {tuple(cell.key[name] for name in DATASET): cell.key | cell.statistics for cell in whole}
-    side = {_subject(line) for line in lines} - {_subject(line) for line in lines if line["study"] == MAIN}
-    probes, points = _probe_rows(store, cells, lines)
+def _of_runs(store: Store) -> dict[str, Iterable[Line]]:
+    cells = listing.listed(store)
+    lines = [request | line for request in listing.study_rows(store) for line in request["lines"]]
+    side = set(map(Cell.of, lines)) - {Cell.of(line) for line in lines if line["study"] == MAIN}
+    finished = [record for each in cells.values() for record in each.scored.finished]
+    whole = [each for each in cells.values() if not each.cell.shots or each.cell.protocol > 1]
+    whole.sort(key=lambda each: (each.cell.data, each.outdated != "data", each.cell.protocol))
+    probes, points = _probes(store, cells, lines)
     return {
-        "metrics": (row for cell in cells for row in _metric_rows(cell)),
-        "validation": (row for cell in cells for row in _validation_rows(cell)),
-        "runs": (record | cell.key for cell in cells for record in (cell.tuning, *cell.finals)),
-        "datasets": datasets.values(),
-        "curves": (row for cell in cells if _subject(cell.key) not in side for row in _curve_rows(cell)),
+        "metrics": (
+            line
+            for record in finished
+            for selection, scores in record["selected"].items()
+            for score in scores
+            for line in _numbers(record, score, selection=selection)
+        ),
+        "validation": (line for each in cells.values() for line in _validation(each.tuned)),
+        "runs": (line for each in cells.values() for line in _runs(each)),
+        "datasets": {
+            each.cell.data[:4]: each.cell._asdict() | each.scored.request["statistics"] for each in whole
+        }.values(),
+        "curves": (
+            {"run_id": record["run_id"], "curve": name, "x": x, "y": y}
+            for record in finished
+            if Cell.of(record["cell"]) not in side
+            for name, points in record["curves"].items()
+            for x, y in points
+        ),
         "studies": lines,
         "probes": probes,
         "points": points,
     }
 
 
-def _metric_rows(cell: CellResults) -> Iterator[Row]:
-    for record, selections in _selected(cell):
-        for selection, scores in selections.items():
-            for score in scores:
-                yield from _numbers(record, score, selection=selection)
+def _numbers(record: Record, score: Score, **columns: object) -> Iterator[Line]:
+    line = {**record, **record["cell"], **score, **columns}
+    return (line | {"metric": metric, "value": value} for metric, value in score["metrics"].items())
 
 
-def _validation_rows(cell: CellResults) -> Iterator[Row]:
-    scores = cell.tuning.get("scores", [])
-    chosen = best(scores)
-    for score in scores:
-        yield from _numbers(cell.tuning, score, chosen=score in chosen, bias=round(score["bias"], 4))
+def _validation(version: Version) -> Iterator[Line]:
+    finished = (record for record in version.tunings if record["status"] == "ok")
+    for _, group in groupby(finished, lambda record: record["seed"]):
+        records = {record["candidate"]: record for record in group}
+        won = winner({name: record["scores"] for name, record in records.items()}, version.request["task"])
+        for name, record in records.items():
+            chosen = best(record["scores"]) if name == won else []
+            for score in record["scores"]:
+                yield from _numbers(record, score, chosen=score in chosen, bias=round(score["bias"], 4))
 
 
-def _selected(cell: CellResults) -> Iterator[tuple[Record, dict[str, list[Score]]]]:
-    for record in cell.finals:
-        if record["status"] == "ok":
-            yield record, select(record["scores"], cell.tuning["scores"], record["closed_form"])
+def _runs(listed: Listed) -> Iterable[Line]:
+    outdated = f"data {listed.scored.request['data'][:6]}" if listed.outdated == "data" else listed.outdated
+    return {
+        record["run_id"]: record | record["cell"] | {"outdated": outdated * (version is listed.scored)}
+        for version in listed.versions
+        for record in (*version.tunings, *version.finals)
+    }.values()
 
 
-def _numbers(record: Record, score: Score, **columns: object) -> Iterator[Row]:
-    row = {"run_id": record["run_id"], "seed": record["seed"], **record["cell"], **score, **columns}
-    for metric, value in score["metrics"].items():
-        yield {**row, "metric": metric, "value": value}
-
-
-def _curve_rows(cell: CellResults) -> Iterator[Row]:
-    for record, selections in _selected(cell):
-        curves = {f"loss:{name}": points for name, points in record["losses"].items()}
-        for score in selections["val"]:
-            if "AUSUC" in score["metrics"]:
-                curves["seen-unseen"] = record["seen_unseen"][score["checkpoint"]]
-        for name, points in curves.items():
-            yield from ({"run_id": record["run_id"], "curve": name, "x": x, "y": y} for x, y in points)
-
-
-def _probe_rows(store: Store, cells: list[CellResults], lines: list[Row]) -> tuple[list[Row], list[Row]]:
-    finals = {_subject(cell.key): cell.finals for cell in cells}
+def _probes(store: Store, cells: dict[Cell, Listed], lines: list[Line]) -> tuple[list[Line], list[Line]]:
     probes, points = [], []
-    wanted = {(line["study"], _subject(line)): line["probe"] for line in lines if line["probe"]}
-    for (study, subject), probe in wanted.items():
-        for final in finals.get(subject, []):
+    wanted = {(line["study"], Cell.of(line)): line["probe"] for line in lines if line["probe"]}
+    for (study, cell), probe in wanted.items():
+        for final in cells[cell].scored.finished if cell in cells else []:
             if not (record := store.read(probe_id(final["run_id"], probe))):
                 continue
             head = {"study": study, "run_id": final["run_id"], "status": record["status"]}
@@ -131,3 +143,54 @@ def _probe_rows(store: Store, cells: list[CellResults], lines: list[Row]) -> tup
                 points += [head | row for row in record["rows"]]
                 break  # one seed's picture is enough
     return probes, points
+
+
+def _read_predictions(store: Store, cell: CellResults) -> None:
+    for run_id, seed in cell.runs.items():
+        if (path := store.predictions(run_id)).exists():
+            try:
+                stored = unpacked(path.read_bytes())
+            except (BadZipFile, EOFError, KeyError, ValueError) as error:
+                raise InputError(f"{path}: not whole. Restore it, or delete it and run again.") from error
+            for (classifier, _), predictions in stored.items():
+                for metric, parts in influences(predictions).items():
+                    cell.influences.setdefault((classifier, metric), {})[seed] = parts.astype("f4")
+
+
+def _interval(estimate: Estimate, classifier: str, metric: str) -> Line:
+    line: Line = {
+        "classifier": classifier,
+        "metric": metric,
+        "seeds": estimate.seeds,
+        "covers": estimate.covers,
+    }
+    ends = {} if estimate.margin is None else {"low": -estimate.margin, "high": estimate.margin}
+    return line | {name: round(estimate.mean + step, 4) for name, step in ({"mean": 0} | ends).items()}
+
+
+def _summary(results: Results) -> Iterator[Line]:
+    for cell, own in results.cells.items():
+        for classifier, metric in own.reported:
+            yield cell._asdict() | _interval(own.sample(metric, classifier).estimate(), classifier, metric)
+
+
+def _differences(results: Results) -> Iterator[Line]:
+    for study in results.definitions():
+        if study.output == "leaderboard":
+            tables = [board.pairs for board in boards_of(results.cells_of(study.name))]
+        else:
+            tables = [trial.pairs for trial in trials_of(study, results) if not study.probe()]
+        for pairs in tables:
+            for a, b in {(a.cell, b.cell): (a, b) for a, b in pairs}.values():
+                names = {
+                    f"{k}_{side}": v for side, c in (("a", a), ("b", b)) for k, v in c.cell._asdict().items()
+                }
+                for classifier, metric in a.reported:
+                    if (gap := a.sample(metric, classifier) - b.sample(metric, classifier)).values:
+                        p = gap.p(len(pairs))
+                        tested = {
+                            "study": study.name,
+                            "comparisons": len(pairs),
+                            "p": p and float(f"{p:.3g}"),
+                        }
+                        yield names | tested | _interval(gap.estimate(len(pairs)), classifier, metric)

@@ -1,50 +1,60 @@
 """Reads the result CSVs, and names the line of whatever a report would misrepresent."""
 
 import csv
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.errors import InputError
-from bench.schema import CELL, DATASET, NAMES, STATISTICS
+from bench.files import as_typed
+from bench.schema import CELL, DATASET, STATISTICS
 
 FIX = "Run `bench run` again to rebuild the file."
+STATUSES = ("ok", "failed", "diverged")
+_WHOLE = ["shots", "protocol", "search"]
+_NAMES = [name for name in CELL if name not in _WHOLE]
+_ABSENT = {"shots": 0, "protocol": 1, "search": 1, "pool": "none", "candidate": "default"} | dict.fromkeys(
+    ("checkpoint", "synthetic", "kind", "level", "error", "outdated", "row_error"), ""
+)
+"""The columns that a file may lack, as those of format 1 do, and their values then."""
 
 
 @dataclass(frozen=True)
 class CsvFile:
     path: Path
+    text: str | None
+    """None if there is no such file."""
 
-    def read(
-        self, texts: Sequence[str], numbers: Sequence[str] = (), optional: dict[str, object] | None = None
-    ) -> pd.DataFrame:
-        """No rows if the file is absent. `optional` gives the values of columns that it may lack."""
-        columns, optional = [*texts, *numbers], optional or {}
-        if not self.path.exists():
+    def read(self, texts: Sequence[str], numbers: Sequence[str] = ()) -> pd.DataFrame:
+        columns = [*texts, *numbers]
+        if self.text is None:
             return pd.DataFrame(columns=columns)
         header = self._header()
-        if wrong := [name for name in columns if header.count(name) != 1 and name not in optional]:
+        absent = {name: _ABSENT[name] for name in columns if name in _ABSENT and name not in header}
+        if wrong := [name for name in columns if header.count(name) != 1 and name not in absent]:
             raise InputError(
                 f"{self.path}: the header must name these columns once: {', '.join(wrong)}. {FIX}"
             )
         # No type is guessed for text, which would take a name such as NA or 007 for something else.
         frame = pd.read_csv(
-            self.path,
-            encoding="utf-8-sig",
+            io.StringIO(self.text),
             usecols=[name for name in columns if name in header],
             dtype=dict.fromkeys(texts, object),
             na_filter=False,
             low_memory=False,
-        )
-        frame = frame.assign(**{name: value for name, value in optional.items() if name not in header})
-        return frame.assign(**{name: self.numbers(frame, name) for name in numbers})
+        ).assign(**absent)
+        typed = {name: frame[name].map(as_typed) for name in texts if "'" in self.text}
+        return frame.assign(**typed, **{name: self.numbers(frame, name) for name in numbers})
+
+    def optional_numbers(self, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
+        """NaN where a column of text is empty."""
+        return frame.assign(**{name: self.numbers(frame[frame[name] != ""], name) for name in columns})
 
     def numbers(self, frame: pd.DataFrame, column: str) -> pd.Series:
         values = frame[column]
@@ -67,39 +77,34 @@ class CsvFile:
 
     def _header(self) -> list[str]:
         """Also checks that each line is whole, because pandas would pad a truncated one."""
-        with self._reader() as reader:
-            header: list[str] = next(reader, [])
-            widths = set(map(len, reader))
-        if widths - {0, len(header)}:
-            line, width = next(each for each in self._lines() if each[1] != len(header))
-            raise InputError(f"{self.path}, line {line}: {width} fields, but {len(header)} columns. {FIX}")
+        lines = self._lines()
+        _, header = next(lines, (0, []))
+        for line, fields in lines:
+            if len(fields) != len(header):
+                raise InputError(
+                    f"{self.path}, line {line}: {len(fields)} fields, but {len(header)} columns. {FIX}"
+                )
         return header
 
-    def _lines(self) -> Iterator[tuple[int, int]]:
-        with self._reader() as reader:
-            yield from ((reader.line_num, len(fields)) for fields in reader if fields)
-
-    @contextmanager
-    def _reader(self) -> Iterator[Any]:
+    def _lines(self) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(self.text, newline=""), strict=True)
         try:
-            with self.path.open(encoding="utf-8-sig", newline="") as file:
-                yield csv.reader(file, strict=True)
-        except (OSError, UnicodeDecodeError, csv.Error) as error:
+            yield from ((reader.line_num, fields) for fields in reader if fields)
+        except csv.Error as error:
             raise InputError(f"{self.path}: cannot be read as a CSV file ({error}). {FIX}") from error
 
 
-STATUSES = ("ok", "failed", "diverged")
-
-
 @dataclass(frozen=True)
-class Results:
+class ResultFiles:
     """Each file is read on first use. An optional file that is absent has no rows."""
 
     folder: Path
+    texts: Mapping[str, str] | None = None
+    """By name, in place of the folder's files."""
 
     def __post_init__(self) -> None:
         for name in ("metrics.csv", "runs.csv"):
-            if not (self.folder / name).is_file():
+            if self.texts is None and not (self.folder / name).is_file():
                 raise InputError(
                     f"{self.folder / name}: no such file, so there are no results to read. "
                     "Make some with `bench run`, or name the folder that has them."
@@ -108,8 +113,8 @@ class Results:
     @cached_property
     def runs(self) -> pd.DataFrame:
         file = self._file("runs")
-        texts = ["run_id", *NAMES, "stage", "status", "device", "precision", "train_seconds", "error"]
-        runs = file.read(texts, ["seed", "shots"], {"shots": 0, "error": ""})
+        texts = ["run_id", *_NAMES, "stage", "status", "device", "precision", "train_seconds"]
+        runs = file.read([*texts, "error", "candidate", "outdated"], ["seed", *_WHOLE])
         file.require(runs, stage=("tune", "final"), status=STATUSES)
         finals = runs[runs.stage == "final"]
         file.refuse(finals, finals.run_id.duplicated(), "run_id", "is listed twice")
@@ -118,21 +123,22 @@ class Results:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        file = self._file("metrics")
-        score, tuned = ["selection", "classifier", "metric"], ["checkpoint", "synthetic"]
-        metrics = file.read(
-            ["run_id", *NAMES, *score, *tuned], ["seed", "shots", "value"], dict.fromkeys(tuned, "")
-        )
+        file, score = self._file("metrics"), ["selection", "classifier", "metric"]
+        chosen = ["candidate", "checkpoint", "kind", "synthetic", "level"]
+        metrics = file.read(["run_id", *_NAMES, *score, *chosen], ["seed", *_WHOLE, "value"])
         file.require(metrics, selection=("val", "last", "oracle"), classifier=("native", "calibrated"))
         metrics = self._of_finished_runs(file, metrics)
         repeated = metrics.duplicated([*CELL, "seed", *score])
         file.refuse(metrics, repeated, "run_id", "repeats a score of the same cell and seed")
-        if metrics.empty and (self.runs.status == "ok").all():
-            raise InputError(
-                f"{self.folder}: there are no results of final runs. "
-                "Make some with `bench run`, without --stage tune."
-            )
         return metrics
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self._intervals("summary", [""], [])
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return self._intervals("differences", ["_a", "_b"], ["comparisons"])
 
     @cached_property
     def datasets(self) -> pd.DataFrame:
@@ -145,19 +151,21 @@ class Results:
     @cached_property
     def studies(self) -> pd.DataFrame:
         return self._file("studies").read(
-            ["study", "row", "setting", "x", "changes", "note", *NAMES], ["shots"]
+            ["study", "row", "setting", "x", "changes", "note", *_NAMES], _WHOLE
         )
 
     @cached_property
     def probes(self) -> pd.DataFrame:
         file = self._file("probes")
-        probes = file.read(["study", "run_id", "status", "synthetic", "metric", "value", "error"])
+        probes = file.read(
+            ["study", "run_id", "status", "synthetic", "metric", "value", "error", "row_error"]
+        )
         file.require(probes, status=STATUSES)
-        measured, counted = probes[probes.metric != ""], probes[probes.synthetic != ""]
+        measured = probes[probes.metric != ""]
         repeated = measured.duplicated(["study", "run_id", "synthetic", "metric"])
         file.refuse(measured, repeated, "run_id", "repeats a measurement of the same study")
-        probes = probes.assign(
-            value=file.numbers(measured, "value"), synthetic=file.numbers(counted, "synthetic")
+        probes = file.optional_numbers(probes, "synthetic", "row_error").assign(
+            value=file.numbers(measured, "value")
         )
         return self._of_finished_runs(file, probes.fillna({"synthetic": 0}))
 
@@ -169,7 +177,19 @@ class Results:
         return self._of_finished_runs(file, points)
 
     def _file(self, name: str) -> CsvFile:
-        return CsvFile(self.folder / f"{name}.csv")
+        path = self.folder / f"{name}.csv"
+        if self.texts is not None:
+            return CsvFile(path, self.texts.get(name))
+        try:
+            return CsvFile(path, path.read_bytes().decode("utf-8-sig") if path.exists() else None)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(f"{path}: cannot be read as a CSV file ({error}). {FIX}") from error
+
+    def _intervals(self, name: str, sides: list[str], numbers: list[str]) -> pd.DataFrame:
+        file = self._file(name)
+        texts, whole = ([column + side for side in sides for column in each] for each in (_NAMES, _WHOLE))
+        texts += ["classifier", "metric", "covers", "low", "high"]
+        return file.optional_numbers(file.read(texts, [*whole, "mean", "seeds", *numbers]), "low", "high")
 
     def _of_finished_runs(self, file: CsvFile, frame: pd.DataFrame) -> pd.DataFrame:
         finals = self.runs[self.runs.stage == "final"]

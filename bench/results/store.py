@@ -1,66 +1,83 @@
-"""The results folder: one record a run, and which records are current. Imports no PyTorch."""
+"""The results folder: a record of each run, and of each request for one. Imports no PyTorch."""
 
 import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from bench import studies
 from bench.errors import InputError
-from bench.files import write_text
+from bench.files import atomic_file, write_text
 from bench.identity import digest
-from bench.schema import DATASET
+from bench.results import migration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RESERVE_BYTES = 2 << 20
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def probe_id(run_id: str, probe: object) -> str:
     return digest(run_id, probe)
 
 
-@dataclass(frozen=True)
-class CellResults:
-    """A cell's current runs."""
-
-    key: dict[str, Any]
-    statistics: dict[str, int]
-    tuning: Record
-    finals: list[Record]
-
-
 class Store:
-    """`records/` only grows. `cells/` and `studies/` say what each cell and study was last asked to be."""
+    """`records/` and `predictions/` hold the runs; `cells/` and `studies/`, the requests. None shrinks."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.models = folder, folder.absolute() / "models"
-        if (folder / "metrics.csv").exists() and not (folder / "records").is_dir():
-            raise InputError(
-                f"{folder} has result CSVs without their records. To keep them, use another --results."
-            )
         self.full: OSError | None = None
         """The error that made the store spend its reserve of space."""
         self._reserve: IO[bytes] | None = None
-        self._records: dict[str, Record] = {}
+        self._finished: dict[str, Record] = {}
+        self._loads: dict[str | None, dict[str, str]] | None = None
 
     def has(self, run_id: str) -> bool:
-        """Whether the run ended well."""
-        return (self.folder / "records" / f"{run_id}.json").exists()
+        """Whether the run ended well, and all that it stored is there."""
+        record = self._success(run_id)
+        return bool(record) and (record["stage"] != "final" or self.predictions(run_id).exists())
 
     def read(self, run_id: str) -> Record | None:
         """The run's record or, until it has ended well, that of its latest failure."""
-        if run_id not in self._records:
-            if not self.has(run_id):
-                failure = self.folder / "records" / f"{run_id}.failed.json"
-                return _parse(failure) if failure.exists() else None
-            self._records[run_id] = _parse(self.folder / "records" / f"{run_id}.json")
-        return self._records[run_id]
+        failure = self.folder / "records" / f"{run_id}.failed.json"
+        return self._success(run_id) or (_parse(failure) if failure.exists() else None)
+
+    def records(self) -> list[Record]:
+        """Of every run, oldest first."""
+        ids = sorted({path.name.partition(".")[0] for path in self._files("records")})
+        records = migration.records(list(filter(None, map(self.read, ids))))
+        return sorted(records, key=lambda record: record["time"])
+
+    def requests(self, kind: str) -> list[Record]:
+        """What commands have asked for, oldest first: versions of `cells`, or rows of `studies`."""
+        stamped = sorted(map(_parse, self._files(kind)), key=lambda each: each["time"])
+        return [each.get("request") or migration.request(each["claim"], self.read) for each in stamped]
+
+    def first_loads(self, code: str | None) -> dict[str, str]:
+        """The files that runs of this code have read, each with its digest in the first of them."""
+        if self._loads is None:
+            self._loads = {}
+            for record in reversed(self.records()):
+                self._loads.setdefault(record.get("code"), {}).update(record.get("loads", {}))
+        return self._loads.get(code, {})
+
+    def predictions(self, run_id: str) -> Path:
+        return self.folder / "predictions" / f"{run_id}.npz"
+
+    def log(self, run_id: str) -> Path:
+        return self.folder / "logs" / f"{run_id}.log"
+
+    def definition(self, study: str) -> Path:
+        return self.folder / "studies" / f"{study}.toml"
+
+    def fingerprint(self) -> str:
+        """Changes whenever a record, its predictions or a request is added, replaced or removed."""
+        paths = [path for kind in ("records", "cells", "studies") for path in self._files(kind)]
+        paths += self._files("predictions", "npz")
+        return digest(FORMAT_VERSION, [(path.name, path.stat().st_size) for path in paths])
 
     @contextmanager
     def reserve(self) -> Iterator[None]:
@@ -72,108 +89,52 @@ class Store:
 
     def save(self, record: Record) -> None:
         """The first success stands, so that commands which share the folder build on one tuning result."""
-        name, log = record["run_id"], record.pop("log", None)
+        name, log, predictions = record["run_id"], record.pop("log", None), record.pop("predictions", None)
         if self.has(name):
             return
+        if predictions:
+            self._write(self.predictions(name), predictions)
         # A failure has a name of its own, so that it neither counts as finished nor replaces a success.
-        path = (
-            self.folder / "records" / (f"{name}.json" if record["status"] == "ok" else f"{name}.failed.json")
-        )
-        text = json.dumps(record, separators=(",", ":"))
+        path = self.folder / "records" / f"{name}{'' if record['status'] == 'ok' else '.failed'}.json"
+        self._write(path, json.dumps(record | {"time": time.time()}, separators=(",", ":")).encode())
+        self._finished.pop(name, None)
+        if log:
+            write_text(self.log(name), log)
+
+    def ask(self, kind: str, requests: Iterable[Record]) -> None:
+        (self.folder / "records").mkdir(parents=True, exist_ok=True)
+        for request in requests:
+            stamped = {"format": FORMAT_VERSION, "time": time.time(), "request": request}
+            write_text(self.folder / kind / f"{digest(stamped)}.json", json.dumps(stamped))
+
+    def keep_definitions(self, asked: Iterable[studies.Study]) -> None:
+        """A copy of each user's study, for the report."""
+        ours = {request["study"] for request in self.requests("studies")}
+        for study in (study for study in asked if study.name not in studies.built_in()):
+            path = self.definition(study.name)
+            if not path.exists() or (study.name in ours and studies.read(path) != study):
+                write_text(path, study.source)
+            elif studies.read(path) != study:
+                raise InputError(f"{path} is not from zslbench. Move it, or give the study another name.")
+
+    def _write(self, path: Path, content: bytes) -> None:
         try:
-            write_text(path, text)
+            with atomic_file(path) as scratch:
+                scratch.write_bytes(content)
         except OSError as error:
             if not self._reserve or self._reserve.closed:
                 raise
             self.full = error
             self._reserve.close()
-            write_text(path, text)
-        if log:
-            write_text(self.log(name), log)
+            self._write(path, content)
 
-    def log(self, run_id: str) -> Path:
-        return self.folder / "logs" / f"{run_id}.log"
+    def _success(self, run_id: str) -> Record:
+        if run_id not in self._finished and (path := self.folder / "records" / f"{run_id}.json").exists():
+            self._finished[run_id] = _parse(path)
+        return self._finished.get(run_id, {})
 
-    def claim(self, cells: Iterable[Record], rows: Iterable[Record], asked: Iterable[studies.Study]) -> None:
-        """Make these the current recipes of their cells, and the current cells of their studies' rows."""
-        (self.folder / "records").mkdir(parents=True, exist_ok=True)
-        for study in asked:
-            if study.name not in studies.built_in():
-                write_text(self.folder / "studies" / f"{study.name}.toml", study.source)
-        for kind, claims, current in (
-            ("cells", cells, self._cells()),
-            ("studies", rows, self._claims("studies")),
-        ):
-            for claim in claims:
-                if current.get(_SUBJECTS[kind](claim)) != claim:
-                    stamped = {"format": FORMAT_VERSION, "time": time.time(), "claim": claim}
-                    write_text(self.folder / kind / f"{digest(stamped)}.json", json.dumps(stamped))
-
-    def current(self) -> list[CellResults]:
-        ids = {name.partition(".")[0] for name in self._names("records")}
-        finals: dict[tuple[str, str], list[Record]] = {}
-        for record in sorted(filter(None, map(self.read, ids)), key=lambda record: record["seed"]):
-            if record["stage"] == "final":
-                finals.setdefault((record["recipe"], record["tuning"]), []).append(record)
-        cells = [
-            CellResults(
-                claim["cell"],
-                claim["statistics"],
-                tuning,
-                finals.get((claim["recipe"], digest(tuning.get("scores"))), []),
-            )
-            for claim in self._cells().values()
-            if (tuning := self.read(claim["tuning_id"]))
-        ]
-        return sorted(cells, key=lambda cell: (cell.key["dataset"], *cell.key.values()))
-
-    def study_rows(self) -> list[Record]:
-        """Less those that their study's file no longer describes."""
-        known = {path.stem: studies.read(path) for path in self.folder.glob("studies/[!.]*.toml")}
-        known |= studies.built_in()
-        return [
-            claim
-            for _, claim in sorted(self._claims("studies").items())
-            if claim["study"] in known and claim["design"] == known[claim["study"]].design(claim["row"])
-        ]
-
-    def fingerprint(self) -> str:
-        """Changes whenever a record or a claim is added, replaced or removed."""
-        paths = (self.folder / kind / name for kind in ("records", *_SUBJECTS) for name in self._names(kind))
-        return digest([(path.name, path.stat().st_size) for path in paths])
-
-    def _names(self, kind: str) -> list[str]:
-        return sorted(path.name for path in self.folder.glob(f"{kind}/[!.]*.json"))
-
-    def _cells(self) -> dict[str, Record]:
-        """Less those that would share a table with a later version of their data, or of their method."""
-
-        def groups(claim: Record) -> dict[str, object]:
-            data = [claim["cell"][name] for name in DATASET]
-            method = [claim["cell"][name] for name in ("method", "budget")]
-            return {str([*data, claim["cell"]["shots"]]): claim["data"], str(data + method): claim["method"]}
-
-        claims = self._claims("cells")
-        latest = {group: version for claim in claims.values() for group, version in groups(claim).items()}
-        return {
-            subject: claim for subject, claim in claims.items() if groups(claim).items() <= latest.items()
-        }
-
-    def _claims(self, kind: str) -> dict[str, Record]:
-        """The latest on each subject, oldest first."""
-        stamped = (_parse(self.folder / kind / name) for name in self._names(kind))
-        latest: dict[str, Record] = {}
-        for each in sorted(stamped, key=lambda each: each["time"]):
-            latest.pop(subject := _SUBJECTS[kind](each["claim"]), None)
-            latest[subject] = each["claim"]
-        return latest
-
-
-_SUBJECTS: dict[str, Callable[[Record], str]] = {
-    "cells": lambda claim: json.dumps(claim["cell"], sort_keys=True),
-    "studies": lambda claim: json.dumps([claim[part] for part in ("study", "data", "changes", "row")]),
-}
-"""What each kind of claim is about. The latest claim on a subject is the current one."""
+    def _files(self, kind: str, suffix: str = "json") -> list[Path]:
+        return sorted(self.folder.glob(f"{kind}/[!.]*.{suffix}"))
 
 
 def _parse(path: Path) -> Record:

@@ -1,20 +1,20 @@
-"""A study's measurements on one dataset at one budget, by row and by the value that it varies."""
+"""A study's measurements under one set of terms, by row and by the value that it varies."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from statistics import fmean
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from bench.results.cells import Cell, Data, Planned, Plans, caption_of
-from bench.results.statistics import Estimate
+from bench.results.cells import CellResults, Planned, Results, Terms
+from bench.results.statistics import Estimate, Sample
 from bench.schema import ACCURACIES, counted
-from bench.studies import Study
+from bench.studies import Claim, Study
 
 SYNTHETIC = "synthetic"
-PROBED = (SYNTHETIC, "diagnostics", "tsne")
 RULES = {
     "diagnostics": "val selection, measured by the method itself with no classifier",
     SYNTHETIC: "val selection of the checkpoint, native classifier retrained at each count",
@@ -36,21 +36,20 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
-    """What the seeds of one cell measured."""
+class Outcome:
+    """What one cell measured at one place."""
 
-    values: dict[str, list[float]] = field(default_factory=dict)
+    results: CellResults | None = None
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    probed: dict[str, Sample] = field(default_factory=dict)
+    """Behind the estimates, if a probe measured them."""
     absence: str = "missing"
-    """The word that stands for the values, if there are none."""
+    """The word that stands for the estimates, if there are none."""
     remark: str = ""
-    runs: dict[str, int] = field(default_factory=dict)
 
     @property
     def seeds(self) -> int:
-        return max(map(len, self.values.values()), default=0)
-
-    def estimate(self, metric: str) -> Estimate | None:
-        return Estimate.of(self.values[metric]) if metric in self.values else None
+        return max((each.seeds for each in self.estimates.values()), default=0)
 
 
 @dataclass(frozen=True)
@@ -60,26 +59,25 @@ class Arm:
     row: str
     changes: str
     method: str
-    samples: dict[Place, Sample] = field(default_factory=dict)
+    outcomes: dict[Place, Outcome] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{self.row} ({self.changes})" if self.changes else self.row
 
-    def at(self, place: Place) -> Sample:
-        return self.samples.get(place, Sample())
+    def at(self, place: Place) -> Outcome:
+        return self.outcomes.get(place, Outcome())
 
 
 @dataclass(frozen=True)
 class Trial:
     study: Study
-    data: Data
-    budget: str
+    terms: Terms
     arms: list[Arm]
 
     @property
-    def title(self) -> str:
-        return self.data.title(self.budget)
+    def name(self) -> str:
+        return f"{self.study.name} {self.terms.name}"
 
     @property
     def subject(self) -> str:
@@ -88,12 +86,8 @@ class Trial:
         return title if title.endswith((".", "?", "!")) else f"{title}."
 
     @property
-    def name(self) -> str:
-        return f"{self.study.name} {self.data.label} {self.budget}"
-
-    @property
-    def samples(self) -> list[Sample]:
-        return [sample for arm in self.arms for sample in arm.samples.values()]
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for arm in self.arms for outcome in arm.outcomes.values()]
 
     @property
     def places(self) -> list[Place]:
@@ -106,38 +100,72 @@ class Trial:
             number = math.inf if place.number is None else place.number
             return _position(settings, setting), setting, number, _position(listed, x), place.x
 
-        return sorted({place for arm in self.arms for place in arm.samples}, key=order)
+        return sorted({place for arm in self.arms for place in arm.outcomes}, key=order)
 
     @property
     def metrics(self) -> list[str]:
         if self.study.output == "diagnostics":
-            return sorted({metric for sample in self.samples for metric in sample.values})
+            return sorted({metric for outcome in self.outcomes for metric in outcome.estimates})
         return self.study.metrics
 
     @property
     def caption(self) -> str:
         rules = RULES.get(self.study.output, f"val selection, {self.study.classifier} classifier")
-        return caption_of(self.data, self.budget, rules, (sample.seeds for sample in self.samples))
+        return self.terms.caption(rules, (each for own in self.outcomes for each in own.estimates.values()))
+
+    @cached_property
+    def pairs(self) -> list[tuple[CellResults, CellResults]]:
+        """The comparisons that its claims make or, if it has none, those between all rows."""
+        rivals = [pair for claim in self.study.claims for pair in self.rivals(claim)]
+        pairs = (
+            (a.at(place).results, b.at(place).results)
+            for a, b in rivals or combinations(self.arms, 2)
+            for place in self.places
+        )
+        return [(a, b) for a, b in pairs if a and b and a.runs and b.runs]
+
+    def rivals(self, claim: Claim) -> Iterator[tuple[Arm, Arm]]:
+        """Rows under the same changes. Failing that, another method's, which may lack the setting."""
+        for better in (arm for arm in self.arms if arm.row == claim.better):
+            for label in claim.worse:
+                rivals = [arm for arm in self.arms if arm.row == label]
+                alike = [arm for arm in rivals if arm.changes == better.changes]
+                for worse in alike or [arm for arm in rivals if arm.method != better.method]:
+                    yield better, worse
+
+    def difference(self, a: Outcome, b: Outcome, metric: str) -> Estimate | None:
+        """Paired, and corrected for all the `pairs`."""
+        if not (a.results and b.results and metric in a.estimates and metric in b.estimates):
+            return None
+        if not self.study.probe():
+            return a.results.minus(b.results, metric, self.study.classifier, len(self.pairs))
+        gap = a.probed[metric] - b.probed[metric]
+        return gap.estimate(len(self.pairs)) if gap.values else None
 
 
-def trials_of(study: Study, plans: Plans) -> list[Trial]:
-    groups = defaultdict(list)
-    for line in plans.lines.get(study.name, []):
-        data, budget, _ = line.cell.key
-        groups[data._replace(shots=0) if study.shots else data, budget].append(line)
-    probes = _probes(plans.results.probes, study) if groups and study.output in PROBED else {}
-    return [Trial(study, *group, _arms(study, groups[group], probes)) for group in sorted(groups)]
+def trials_of(study: Study, results: Results) -> list[Trial]:
+    groups, probes = defaultdict(list), defaultdict(list)
+    for line in results.lines.get(study.name, []):
+        terms = line.results.terms
+        groups[terms._replace(data=terms.data._replace(shots=0)) if study.shots else terms].append(line)
+    if groups and study.probe():
+        for probe in (frame := results.files.probes)[frame.study == study.name].itertuples():
+            probes[probe.run_id].append(probe)
+    return [Trial(study, terms, _arms(study, groups[terms], dict(probes))) for terms in sorted(groups)]
 
 
 def _arms(study: Study, lines: list[Planned], probes: dict[str, list[Any]]) -> list[Arm]:
     arms: dict[tuple[str, str, str], Arm] = {}
     for line in _told_apart(lines):
-        key = (line.row, line.changes, line.cell.entry.method)
-        samples = arms.setdefault(key, Arm(*key)).samples
-        if study.output in PROBED:
-            samples.update(_probed(study, line.cell, probes))
+        key, own = (line.row, line.changes, line.results.cell.method), line.results
+        outcomes = arms.setdefault(key, Arm(*key)).outcomes
+        if study.probe():
+            outcomes.update(_probed(study, own, probes))
         else:
-            samples[Place(line.setting, line.x)] = _scored(line.cell, study.classifier)
+            scores = {name: each for name in ACCURACIES if (each := own.estimate(name, study.classifier))}
+            outcomes[Place(line.setting, line.x)] = Outcome(
+                own, scores, {}, own.absence or "missing", own.remark
+            )
     planned = {line.row for line in lines}
     unplanned = [Arm(row.label, "", row.method) for row in study.rows if row.label not in planned]
     labels = [row.label for row in study.rows]
@@ -150,42 +178,35 @@ def _arms(study: Study, lines: list[Planned], probes: dict[str, list[Any]]) -> l
 def _told_apart(lines: list[Planned]) -> Iterator[Planned]:
     """An edit to a study or a preset can leave two cells in one place. Their variants then name them."""
     cells = defaultdict(set)
-    for *place, cell in lines:
-        cells[tuple(place)].add(cell.key)
     for line in lines:
-        yield line._replace(changes=line.cell.entry.label) if len(cells[line[:-1]]) > 1 else line
+        cells[line[:-1]].add(line.results.cell)
+    for line in lines:
+        yield line._replace(changes=line.results.cell.label) if len(cells[line[:-1]]) > 1 else line
 
 
-def _scored(cell: Cell, classifier: str) -> Sample:
-    values = {
-        metric: list(scores.values()) for metric in ACCURACIES if (scores := cell.by_seed(metric, classifier))
-    }
-    return Sample(values, cell.absence or "missing", cell.trouble, cell.runs)
-
-
-def _probes(probes: pd.DataFrame, study: Study) -> dict[str, list[Any]]:
-    by_run = defaultdict(list)
-    for probe in probes[probes.study == study.name].itertuples():
-        by_run[probe.run_id].append(probe)
-    return dict(by_run)
-
-
-def _probed(study: Study, cell: Cell, by_run: dict[str, list[Any]]) -> dict[Place, Sample]:
-    probes = [probe for run in cell.runs for probe in by_run.get(run, [])]
+def _probed(study: Study, results: CellResults, by_run: dict[str, list[Any]]) -> dict[Place, Outcome]:
+    probes = [probe for run in results.runs for probe in by_run.get(run, [])]
     failed = len({probe.run_id for probe in probes if probe.status != "ok"})
-    unprobed = 0 if study.output == "tsne" else sum(run not in by_run for run in cell.runs)
-    remarks = [cell.trouble, failed and f"the probe of {counted(failed, 'seed')} failed"]
+    unprobed = 0 if study.output == "tsne" else sum(run not in by_run for run in results.runs)
+    remarks = [results.remark, failed and f"the probe of {counted(failed, 'seed')} failed"]
     remarks.append(unprobed and f"the probe of {counted(unprobed, 'seed')} is missing")
-    values: dict[int, dict[str, list[float]]] = {count: {} for count in study.counts or [0]}
+    lines: dict[int, dict[str, list[Any]]] = {count: {} for count in study.counts or [0]}
     for probe in probes:
         if probe.metric and probe.status == "ok":
-            values.setdefault(int(probe.synthetic), {}).setdefault(probe.metric, []).append(probe.value)
-    absence = cell.absence or ("failed" if failed else "missing")
-    remark = "; ".join(str(part) for part in remarks if part)
-    return {
-        Place(SYNTHETIC, str(count)) if count else Place(): Sample(measured, absence, remark, cell.runs)
-        for count, measured in values.items()
-    }
+            lines.setdefault(int(probe.synthetic), {}).setdefault(probe.metric, []).append(probe)
+
+    def sample(own: list[Any]) -> Sample:
+        variance = fmean(probe.row_error**2 for probe in own)
+        values = {results.runs[probe.run_id]: probe.value for probe in own}
+        return Sample(values, row_variance=None if math.isnan(variance) else variance)
+
+    def outcome(by_metric: dict[str, list[Any]]) -> Outcome:
+        samples = {metric: sample(own) for metric, own in by_metric.items()}
+        estimates = {metric: each.estimate() for metric, each in samples.items()}
+        absence = results.absence or ("failed" if failed else "missing")
+        return Outcome(results, estimates, samples, absence, "; ".join(str(part) for part in remarks if part))
+
+    return {Place(SYNTHETIC, str(count)) if count else Place(): outcome(own) for count, own in lines.items()}
 
 
 def _position(items: list[Any], item: object) -> int:

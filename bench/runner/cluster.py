@@ -14,7 +14,8 @@ from bench.engine.device import Compute
 from bench.errors import InputError
 from bench.files import atomic_file
 from bench.identity import digest
-from bench.runner.plan import Cell, Run
+from bench.registry.code import harness_digest
+from bench.runner.runs import Experiment, Run
 from bench.runner.workers import Job, Work, threads_for
 
 _ATTEMPTS = 3
@@ -32,6 +33,7 @@ class Cluster:
             self.client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from error
+        self._checked: set[str] = set()
         self._workers()
         computes = self.client.run(Compute.resolve, device, precision).values()
         self.device, self.place = device, f"the cluster at {address}"
@@ -41,7 +43,7 @@ class Cluster:
     def close(self) -> None:
         self.client.close()
 
-    def concurrency(self, cell: Cell) -> int:
+    def concurrency(self, experiment: Experiment) -> int:
         return len(self.client.nthreads()) or 1
 
     def map(self, work: Work, queue: deque[Run], models: Path | None = None) -> Iterator[tuple[Run, Any]]:
@@ -74,23 +76,39 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise ConnectionError(f"the cluster has had no worker for {_PATIENCE} s")
             time.sleep(0.5)
+        for address in workers.keys() - self._checked:
+            self._require_our_code(address)
         return workers
+
+    def _require_our_code(self, address: str) -> None:
+        try:
+            theirs = self.client.run(harness_digest, workers=[address])[address]
+        except (OSError, KeyError):  # it has gone
+            return
+        except (ImportError, AttributeError):
+            theirs = None
+        if theirs != harness_digest():
+            raise InputError(
+                f"The worker at {address} has another version of zslbench, so its scores could differ. "
+                "Install this one there, and restart the worker."
+            )
+        self._checked.add(address)
 
     def _submit(self, work: Work, run: Run, address: str, threads: int, keeps_models: bool) -> Any:
         """The run's future, or None if the worker went before it had the data."""
         try:
-            cell = run.cell.relocated(self._send(run.cell, address))
+            moved = run.experiment.relocated(self._send(run.experiment, address))
         except (OSError, KeyError):
             return None
-        job = Job.of(work, replace(run, cell=cell))
-        settings = self.device, self.precision, threads_for(run.cell, threads), keeps_models
+        job = Job.of(work, replace(run, experiment=moved))
+        settings = self.device, self.precision, threads_for(run.experiment, threads), keeps_models
         return self.client.submit(_call, job, *settings, workers=[address], pure=False)
 
-    def _send(self, cell: Cell, address: str) -> Path:
+    def _send(self, experiment: Experiment, address: str) -> Path:
         """The features' place on the worker, which keeps them in its cache."""
-        source = cell.dataset.feature_file
+        source = experiment.dataset.feature_file
         if (address, source) not in self._files:
-            name = f"{digest(cell.dataset.row_digests)}.npy"
+            name = f"{digest(experiment.dataset.row_digests)}.npy"
             path, present = self.client.run(_locate, name, workers=[address])[address]
             if not present:
                 self.client.run(_keep, path, source.read_bytes(), workers=[address])

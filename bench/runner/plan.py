@@ -1,146 +1,170 @@
-"""Cells of a method on a dataset, their runs, and what identifies them."""
+"""Turns studies and the command's options into cells."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatch
+from itertools import product
+from typing import Any
 
 from bench.data import glyphs
+from bench.data.catalog import SPLITS, Catalog
 from bench.data.dataset import Dataset
-from bench.data.splits import fold
-from bench.engine import NUMERICS_VERSION
-from bench.engine.device import Compute
+from bench.data.splits import fold, most_shots
 from bench.errors import InputError, choose
-from bench.identity import code_digest, digest
 from bench.method import Method
-from bench.protocol.scoring import Experiment
-from bench.protocol.selection import PROTOCOL_VERSION, Score
-from bench.registry import preset
-from bench.results.store import FORMAT_VERSION, Record, probe_id
-from bench.schema import method_label, split_details
-from bench.settings import BUDGETS, Settings
-
-TUNING_SEED = 0
+from bench.results.store import Record, Store
+from bench.runner.runs import Experiment
+from bench.schema import DATASET, Cell
+from bench.settings import spell
+from bench.studies import Row, Study, Value
 
 
-def code_of(method: type[Method]) -> str:
-    return digest(code_digest(method.__module__), NUMERICS_VERSION, PROTOCOL_VERSION)
+@dataclass
+class Plan:
+    experiments: list[Experiment] = field(default_factory=list)
+    """Each once, however many studies name it."""
+    probes: dict[Cell, list[dict[str, Any]]] = field(default_factory=dict)
+    studies: list[Record] = field(default_factory=list)
+    """Which cells stand for which rows of a study."""
+    notes: list[str] = field(default_factory=list)
+    """What cannot run, and why."""
 
 
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """One method setting on one dataset: a tuning run, and the seeds that share it."""
-
-    method: type[Method]
-    settings: Settings
-    dataset: Dataset
-    budget: str
+@dataclass
+class Planner:
+    catalog: Catalog
+    known: Mapping[str, type[Method]]
     precision: str
+    store: Store | None = None
+    methods: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    with_glyphs: bool = False
+    """Whether `glyphs` counts as present beside other datasets."""
+    budget: str | None = None
+    changes: Mapping[str, str] = field(default_factory=dict)
+    features: str | None = None
+    embedding: str = "att"
+    split: str = "proposed"
 
-    @classmethod
-    def of(
-        cls,
-        method: type[Method],
-        dataset: Dataset,
-        budget: str | None,
-        changes: Mapping[str, object],
-        precision: str,
-    ) -> Self:
-        budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
-        settings = preset(method, budget, dataset.name).changed(changes)
-        if not method.generates() and settings.classifier != "own":
-            raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
-        return cls(method, settings, dataset, budget, precision)
+    def __post_init__(self) -> None:
+        self.methods = list(dict.fromkeys(choose("method", name, self.known) for name in self.methods))
+        self.datasets = list(dict.fromkeys(map(self.catalog.resolve, self.datasets)))
+        self.split = choose("split", self.split, SPLITS)
+        self._loaded: dict[tuple[object, ...], Dataset] = {}
+        self._experiments: dict[Cell, Experiment] = {}
 
-    @cached_property
-    def code(self) -> str:
-        """As the command first read it. It travels with the cell, so a worker can tell if its own differs."""
-        return code_of(self.method)
-
-    def relocated(self, feature_file: Path) -> Self:
-        """The same cell and `code`, with its features at another machine's path."""
-        cell = replace(self, dataset=replace(self.dataset, feature_file=feature_file))
-        vars(cell).update(code=self.code)
-        return cell
-
-    @cached_property
-    def key(self) -> dict[str, Any]:
-        """The columns that name the cell in the result files."""
-        return {
-            "method": self.method.name,
-            "variant": self.settings.variant(preset(self.method, self.budget, self.dataset.name)),
-            "dataset": self.dataset.name,
-            "features": self.dataset.feature_name,
-            "embedding": self.dataset.embedding_name,
-            "split": self.dataset.split_name,
-            "budget": self.budget,
-            "shots": self.dataset.shots,
+    def plan(self, studies: Sequence[Study]) -> Plan:
+        plan, rows = Plan(), {study.name: self._rows(study) for study in studies}
+        valid = {
+            key for each in rows.values() for row in each for key in asdict(self.known[row.method].defaults)
         }
-
-    @cached_property
-    def tuning_id(self) -> str:
-        """Covers all that can move a validation score. No test row is part of it."""
-        data = fold(self.dataset).digest, len(self.dataset.test_seen_rows) > 0
-        return digest(self.key, self.code, asdict(self.settings), self.precision, data)
-
-    @cached_property
-    def recipe(self) -> str:
-        """Shared by exactly the final runs that may be averaged, given the same tuning result."""
-        return digest(self.tuning_id, self.dataset.digest)
-
-    def experiment(self, compute: Compute, models: Path | None = None) -> Experiment:
-        return Experiment(self.method, self.settings, self.dataset, compute, models)
-
-    def claim(self) -> Record:
-        return {
-            "cell": self.key,
-            "recipe": self.recipe,
-            "tuning_id": self.tuning_id,
-            "method": digest(self.code, asdict(preset(self.method, self.budget, self.dataset.name))),
-            "data": self.dataset.digest,
-            "statistics": self.dataset.statistics(),
+        if not valid:
+            raise InputError(f"No row of {', '.join(rows)} uses {' or '.join(self.methods)}.")
+        changes = {
+            choose("setting", key.replace("-", "_"), valid): text for key, text in self.changes.items()
         }
+        refusals: dict[str, InputError] = {}
+        for study in (study for study in studies if rows[study.name]):
+            for dataset, row in product(self._data(study, plan.notes), rows[study.name]):
+                own = {k: v for k, v in changes.items() if k in asdict(self.known[row.method].defaults)}
+                if refusal := self._refusal(row, dataset, own):
+                    refusals.setdefault(row.method, refusal)
+                else:
+                    self._add(plan, study, row, dataset, own)
+        plan.experiments = list(self._experiments.values())
+        taken = {key for each in plan.experiments for key in asdict(each.settings)}
+        if refusals and (self.methods or changes.keys() - taken):
+            raise next(iter(refusals.values()))
+        plan.notes += [f"Leaving out {name}: {error}" for name, error in refusals.items()]
+        if not plan.experiments:
+            raise InputError(" ".join(plan.notes))
+        return plan
 
+    def _refusal(self, row: Row, dataset: Dataset, changes: Mapping[str, str]) -> InputError | None:
+        """Why the row cannot take the command's changes. One name can mean other things to other methods."""
+        try:
+            if changes:
+                Experiment(
+                    self.known[row.method], dataset, self.budget, {**changes, **row.set}, self.precision
+                )
+        except InputError as error:
+            return error
+        return None
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A cell's tuning run; given that run's scores, a final run; given a probe too, a measurement of that."""
+    def _rows(self, study: Study) -> list[Row]:
+        rows = [
+            Row(r.label, choose(f"method in {study.name}", r.method, self.known), r.set) for r in study.rows
+        ]
+        rows = rows or [Row(name, name) for name in self.known]
+        for method in (self.known[row.method] for row in rows):
+            if study.output == "diagnostics" and method.diagnose is Method.diagnose:
+                raise InputError(f"{study.name} needs diagnostics, and {method.name} has none.")
+        return [row for row in rows if row.method in self.methods or not self.methods]
 
-    cell: Cell
-    seed: int = TUNING_SEED
-    tuned: list[Score] | None = None
-    probe: dict[str, Any] | None = None
+    def _data(self, study: Study, notes: list[str]) -> Iterator[Dataset]:
+        catalog, names, lacking = self.catalog, list(self.datasets), []
+        if not names:
+            names = catalog.names() if self.with_glyphs else list(catalog.folders) or [glyphs.NAME]
+            if study.dataset:
+                names = [name for name in names if name.casefold() == study.dataset.casefold()] or names[:1]
+        for name in names:
+            features, embedding, split = self.features, self.embedding, study.split or self.split
+            if name not in catalog.folders and len(names) > 1:  # those options name the other datasets' files
+                features, embedding, split = None, "att", "proposed"
+            if study.features:
+                matches = [
+                    each for each in catalog.feature_files(name) if fnmatch(each.lower(), study.features)
+                ]
+                matches = [each for each in matches if ("_standard_" in each) == (split == "standard")]
+                preferred = [each for each in matches if each.startswith(features or "res101")]
+                features = next(iter(preferred + matches), None)
+            has_split = not study.split or embedding in catalog.split_files(name, study.split)
+            if has_split and (features or not study.features):
+                yield self._load(name, features, embedding, split)
+            else:
+                lacking.append(name)
+        if lacking:
+            notes.append(
+                f"{study.name} cannot run on {', '.join(lacking)}. It needs {study.needs or 'other data.'}"
+            )
 
-    @property
-    def stage(self) -> str:
-        return "probe" if self.probe else "final" if self.tuned else "tune"
+    def _load(self, name: str, features: str | None, embedding: str, split: str) -> Dataset:
+        if (key := (name, features, embedding, split)) not in self._loaded:
+            self._loaded[key] = self.catalog.load(*key)
+            fold(self._loaded[key], 0)  # to refuse, before any run, what cannot be tuned
+        return self._loaded[key]
 
-    @cached_property
-    def id(self) -> str:
-        if not self.tuned:
-            return self.cell.tuning_id
-        final = digest(self.cell.recipe, self.tuned, self.seed)
-        return probe_id(final, self.probe) if self.probe else final
-
-    def record(self, result: Record) -> Record:
-        return {
-            "format": FORMAT_VERSION,
-            "run_id": self.id,
-            "cell": self.cell.key,
-            "seed": self.seed,
-            "stage": self.stage,
-            "precision": self.cell.precision,
-            "recipe": self.tuned and self.cell.recipe,
-            "tuning": self.tuned and digest(self.tuned),
-            "closed_form": bool(self.cell.method.grid),
-            "settings": asdict(self.cell.settings),
-            **result,
-        }
-
-    def __str__(self) -> str:
-        key = self.cell.key
-        parts = [f"{method_label(key['method'], key['variant'])} on {key['dataset']}"]
-        parts += split_details(key["split"], key["shots"])
-        parts += [f"seed {self.seed}" if self.tuned else "tuning"]
-        return ", ".join(parts + ([self.probe["kind"]] if self.probe else []))
+    def _add(self, plan: Plan, study: Study, row: Row, dataset: Dataset, changes: Mapping[str, str]) -> None:
+        method, lines, probe = self.known[row.method], [], study.probe()
+        points: list[tuple[str, Value]] = [(key, x) for key, values in study.sweep.items() for x in values]
+        for setting, x in points or [("shots", count) for count in study.shots] or [("", "")]:
+            settings = {**changes, **row.set, **({setting: x} if points else {})}
+            shots, most = int(x) if study.shots else 0, most_shots(dataset)
+            experiment = Experiment(
+                method, dataset, self.budget, settings, self.precision, shots * (shots <= most), self.store
+            )
+            cell = experiment.cell._replace(shots=shots)
+            lines.append({"setting": setting, "x": spell(x), "note": "", **cell._asdict()})
+            if shots > most:
+                lines[-1]["note"] = note = (
+                    f"the classes of {dataset.name} are too small for more than {most} shots"
+                )
+                plan.notes.append(f"{study.name} leaves out {shots} shots: {note}.")
+                continue
+            if probe and probe["kind"] != "diagnostics" and not method.generates(experiment.settings):
+                raise InputError(f"{study.name} needs generated features, and {cell.label} makes none.")
+            self._experiments.setdefault(cell, experiment)
+            if probe and probe not in plan.probes.setdefault(cell, []):
+                plan.probes[cell].append(probe)
+        plan.studies.append(
+            {
+                "study": study.name,
+                "row": row.label,
+                "changes": ",".join(f"{key}={text.strip().lower()}" for key, text in sorted(changes.items())),
+                "data": [getattr(cell, column) for column in (*DATASET, "budget")],
+                "protocol": cell.protocol,
+                "design": study.design(row.label),
+                "probe": probe,
+                "lines": lines,
+            }
+        )

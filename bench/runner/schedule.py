@@ -1,84 +1,103 @@
-"""Runs what a plan still lacks: each cell's tuning, then its seeds, then their probes."""
+"""Runs what a plan still lacks. For each cell and seed: the tuning runs, the final run, then the probes."""
 
-import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 
 from bench.results.store import Record, Store
-from bench.runner.plan import Cell, Run
-from bench.runner.planner import Plan
-from bench.runner.timing import estimate
-from bench.runner.workers import Workers, death, execute
+from bench.runner.plan import Plan
+from bench.runner.runs import Experiment, Run
+from bench.runner.timing import time_run
+from bench.runner.workers import Workers, death, execute, failure
+
+type Repeat = tuple[Experiment, int]
+"""A cell and a seed. It needs no other repeat."""
 
 
-def shard(cells: list[Cell], seeds: Sequence[int], index: int, count: int) -> dict[Cell, Sequence[int]]:
-    """One shard's seeds of each cell. A cell is split only if there are more shards than cells."""
-    parts = min(math.ceil(count / len(cells)), len(seeds)) or 1
-    shares: dict[Cell, list[int]] = {}
-    for number, cell in enumerate(cells):
-        for part in range(parts):
-            if (number * parts + part) % count == index % count:
-                shares.setdefault(cell, []).extend(seeds[part::parts])
-    return dict(shares)
-
-
-class Grid:
+class Schedule:
     def __init__(
-        self, plan: Plan, seeds: Sequence[int], store: Store, part: tuple[int, int] = (0, 1)
+        self, plan: Plan, seeds: Sequence[int], final: bool, store: Store, shard: tuple[int, int] = (0, 1)
     ) -> None:
-        self.plan, self.seeds, self.store = plan, seeds, store
-        self.shares = shard(plan.cells, seeds, *part)
+        self.plan, self.seeds, self.final, self.store = plan, seeds, final, store
+        self.repeats: list[Repeat] = list(product(plan.experiments, seeds))[shard[0] % shard[1] :: shard[1]]
+        self.experiments = list(dict.fromkeys(experiment for experiment, _ in self.repeats))
 
-    def size(self, cell: Cell) -> int:
-        return 1 + sum(1 + len(self._probes(cell, seed)) for seed in self.shares[cell])
+    def size(self, repeat: Repeat) -> int:
+        return len(repeat[0].candidates) + self.final * (1 + len(self._probes(repeat)))
 
-    def remaining(self, cell: Cell) -> int:
-        if not self.store.has(cell.tuning_id):
-            return self.size(cell)
-        runs = (run for final in self._after(Run(cell)) for run in (final, *self._after(final)))
-        return sum(not self.store.has(run.id) for run in runs)
+    def remaining(self, repeat: Repeat) -> int:
+        """The runs that can start, and those that wait for them."""
+        ready = self._ready(repeat)
+        stage = ready[0].stage if ready else ""
+        later = {"tune": self.size(repeat) - len(repeat[0].candidates), "final": len(self._probes(repeat))}
+        return len(ready) + later.get(stage, 0)
 
-    def estimate(self, workers: Workers, cells: list[Cell]) -> dict[Cell, float]:
-        """The seconds that each run of a cell adds to the wait. Variants share one measurement."""
-        firsts = {(cell.method, cell.dataset.name): cell for cell in reversed(cells)}
+    def chosen(self, repeat: Repeat) -> Run | None:
+        """The final run, once tuning has ended. A candidate that diverges loses, unless all do."""
+        experiment, seed = repeat
+        records = {run.candidate: self.store.read(run.id) or {} for run in experiment.tunings(seed)}
+        tuned = {name: record["scores"] for name, record in records.items() if "scores" in record}
+        ended = all(record.get("status") in ("ok", "diverged") for record in records.values())
+        return experiment.final(seed, tuned) if tuned and ended else None
+
+    def costs(self, workers: Workers, experiments: list[Experiment]) -> dict[Experiment, float]:
+        """The seconds that each of their runs adds to the wait. Variants share one measurement."""
+        firsts = {(each.method, each.dataset.name): each for each in reversed(experiments)}
+        trials = deque(each.tunings(self.seeds[0])[0] for each in firsts.values())
         # A measurement that fails counts as no time: the run itself will record the failure.
         seconds = {
-            run.cell: 0 if isinstance(result, BaseException) else result / workers.concurrency(run.cell)
-            for run, result in workers.map(estimate, deque(map(Run, firsts.values())))
+            run.experiment: 0
+            if isinstance(took, BaseException)
+            else took / workers.concurrency(run.experiment)
+            for run, took in workers.map(time_run, trials)
         }
-        return {cell: seconds[firsts[cell.method, cell.dataset.name]] for cell in cells}
+        return {each: seconds[firsts[each.method, each.dataset.name]] for each in experiments}
 
     def execute(self, workers: Workers) -> Iterator[tuple[Run, Record]]:
         """Store and yield each run as it ends. What depends on a failed run does not start."""
-        queue = deque(run for cell in self.shares for run in self._ready(Run(cell)))
+        queue = deque(run for repeat in self.repeats for run in self._ready(repeat))
+        queued = {run.id for run in queue}
+
+        def queue_next(run: Run) -> None:
+            fresh = [each for each in self._ready((run.experiment, run.seed)) if each.id not in queued]
+            queued.update(each.id for each in fresh)
+            queue.extendleft(reversed(fresh))
+
         with self.store.reserve():
             for run, result in workers.map(execute, queue, self.store.models):
-                record = run.record(death(result) if isinstance(result, BaseException) else result)
+                record = run.record(
+                    death(result) if isinstance(result, BaseException) else _vetted(run, result)
+                )
                 self.store.save(record)
-                if self.store.full:
-                    queue.clear()
-                elif self.store.has(run.id):
-                    queue.extendleft(reversed(self._ready(run)))
+                queue.clear() if self.store.full else queue_next(run)
                 yield run, record
                 while queue and self.store.has(queue[0].id):  # another command has done it meanwhile
-                    queue.extendleft(reversed(self._ready(queue.popleft())))
+                    queue_next(queue.popleft())
         if self.store.full:
             raise self.store.full
 
-    def _ready(self, run: Run) -> list[Run]:
-        """The run or, if it is finished, the unfinished runs that can now start."""
-        if not self.store.has(run.id):
-            return [run]
-        return [ready for later in self._after(run) for ready in self._ready(later)]
+    def _ready(self, repeat: Repeat) -> list[Run]:
+        """The unfinished runs that can start."""
+        if not (final := self.chosen(repeat)):
+            runs = repeat[0].tunings(repeat[1])
+        elif self.store.has(final.id):
+            runs = [replace(final, probe=probe) for probe in self._probes(repeat)]
+        else:
+            runs = [final]
+        return [run for run in runs if not self.store.has(run.id) and (self.final or run.stage == "tune")]
 
-    def _after(self, run: Run) -> list[Run]:
-        cell = run.cell
-        if run.stage == "tune" and (tuning := self.store.read(run.id)):
-            return [Run(cell, seed, tuning["scores"]) for seed in self.shares[cell]]
-        probes = self._probes(cell, run.seed) if run.stage == "final" else []
-        return [Run(cell, run.seed, run.tuned, probe) for probe in probes]
+    def _probes(self, repeat: Repeat) -> list[Record]:
+        experiment, seed = repeat
+        asked = self.plan.probes.get(experiment.cell, [])
+        return [probe for probe in asked if probe["kind"] != "tsne" or seed == self.seeds[0]]
 
-    def _probes(self, cell: Cell, seed: int) -> list[Record]:
-        return [
-            each for each in self.plan.probes.get(cell, []) if each["kind"] != "tsne" or seed == self.seeds[0]
-        ]
+
+def _vetted(run: Run, result: Record) -> Record:
+    """A failure in place of the result, if the method read a file that is not as the command saw it."""
+    for name, version in result.get("loads", {}).items():
+        if run.experiment.loads.setdefault(name, version) != version:
+            return failure(
+                RuntimeError(f"{name} has changed since the command started, or differs on the worker")
+            )
+    return result

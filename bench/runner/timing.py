@@ -1,21 +1,21 @@
 """How long a step, a run and a plan take."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
 
 from bench.data.dataset import Dataset
-from bench.data.splits import fold
-from bench.engine.classifiers import Softmax
+from bench.engine.classifiers import BATCH, Softmax
 from bench.engine.device import Compute
 from bench.engine.stopwatch import Stopwatch
 from bench.engine.trainer import CHECKPOINTS
 from bench.method import Method
 from bench.model.scaled import Model
-from bench.protocol.scoring import candidates, synthetic_counts
-from bench.registry import preset
-from bench.runner.plan import Cell, Run
+from bench.protocol.predictions import GZSL
+from bench.protocol.tuning import candidates, counts, kinds
+from bench.registry import origin, preset
+from bench.runner.runs import Experiment, Run
 
 
 class Timing(TypedDict):
@@ -29,7 +29,7 @@ def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Tim
 
     def milliseconds(compute: Compute, repeats: int) -> float | None:
         settings, *_ = candidates(method, preset(method, "paper", dataset.name)).values()
-        with compute.seeded(0):
+        with origin(method).running(), compute.seeded(0):
             model = Model.of(method, settings, dataset, compute)
             stopwatch = Stopwatch(
                 model.method, compute, warm_up=2, repeats=repeats * (10 if compute.cuda else 1)
@@ -42,37 +42,36 @@ def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Tim
     return Timing(method=method.name, step_ms=fast, reference_step_ms=plain) if fast and plain else None
 
 
-def estimate(run: Run, compute: Compute, models: Path | None) -> float:
-    """Seconds: each stage's length times its step, plus the classifiers' rows times a short fit's pace."""
-    cell, split = run.cell, fold(run.cell.dataset)
-    fits = list(candidates(cell.method, cell.settings).values())
-    model = Model.of(cell.method, fits[0], split, compute)
-    stopwatch, began = Stopwatch(model.method, compute, warm_up=1, repeats=3), time.perf_counter()
-    model.method.fit(model.data, stopwatch)
-    training = stopwatch.history.seconds or time.perf_counter() - began
-    if not getattr(cell.settings, "epoch_steps", None):
-        training *= len(cell.dataset.train_rows) / len(model.data)
-
-    kind = cell.experiment(compute).kinds["calibrated"]
-    if kind == "own":
-        return len(fits) * training
-    task = model.task(split.embeddings[split.unseen_classes], 1, generalized=True)
-    softmax = Softmax(len(task.embeddings), model.data.features.shape[1], len(model.data)).to(compute.device)
-    softmax.epochs, began = 2, time.perf_counter()
-    softmax.fit(task, model.data.features, model.data.labels)
+def time_run(run: Run, compute: Compute, models: Path | None) -> float:
+    """Seconds: each stage's length times its step, plus the softmaxes' steps at a short fit's pace."""
+    training, split = run.training(compute), run.split
+    with origin(training.method).running():
+        model = Model.of(training.method, training.settings, split, compute)
+        stopwatch, began = Stopwatch(model.method, compute, warm_up=1, repeats=3), time.perf_counter()
+        model.method.fit(model.data, stopwatch)
+    seconds = stopwatch.history.seconds or time.perf_counter() - began
+    if "own" in kinds(training.method, training.settings)["calibrated"]:
+        return seconds
+    task, rows = model.task(split.embeddings[split.unseen_classes], 1, generalized=True), model.data
+    began = time.perf_counter()
+    Softmax.trained(task, rows.features, rows.labels, level=2)
     compute.synchronise()
-    per_row = (time.perf_counter() - began) / len(model.data) * Softmax.epochs / softmax.epochs
-    count = synthetic_counts(kind, cell.settings, cell.dataset)[-1] or 0
-    rows = len(model.data) + count * len(split.unseen_classes)
-    return len(fits) * (training + per_row * rows * (len(CHECKPOINTS) if stopwatch.step_seconds else 1))
+    per_row = (time.perf_counter() - began) / 2 / max(len(rows), BATCH)
+    total = len(rows) + (counts("softmax", GZSL, training.settings, split)[0] or 0) * len(
+        split.unseen_classes
+    )
+    epochs = training.settings.softmax_epochs or Softmax.levels(total)[-1] or 0
+    # All of a checkpoint's classifiers take about twice the time of its largest.
+    return seconds + 2 * per_row * total * epochs * (len(CHECKPOINTS) if stopwatch.step_seconds else 1)
 
 
 class Forecast:
     """The estimate for the runs ahead, scaled by how the finished runs compared with theirs."""
 
-    def __init__(self, remaining: Mapping[Cell, int], costs: Mapping[Cell, float]) -> None:
+    def __init__(self, ahead: Iterable[Experiment], costs: Mapping[Experiment, float]) -> None:
+        """`ahead` has an entry for each run."""
         self._costs = costs
-        self._ahead = sum(cost * remaining[cell] for cell, cost in costs.items())
+        self._ahead = sum(costs[experiment] for experiment in ahead)
         # As if a tenth of the grid had kept to its estimate, or one short run would set the pace.
         self._expected = self._spent = self._ahead / 10
 
@@ -80,11 +79,11 @@ class Forecast:
     def seconds(self) -> float:
         return max(0, self._ahead) * (self._spent / self._expected if self._expected else 1)
 
-    def finish(self, cell: Cell, seconds: float) -> None:
-        self.drop(cell, 1)
-        self._expected += self._costs[cell]
+    def finish(self, experiment: Experiment, seconds: float) -> None:
+        self.drop(experiment)
+        self._expected += self._costs[experiment]
         self._spent += seconds
 
-    def drop(self, cell: Cell, runs: int) -> None:
-        """For runs that failed or cannot start, which say nothing about the pace."""
-        self._ahead -= runs * self._costs[cell]
+    def drop(self, experiment: Experiment) -> None:
+        """For a run that failed, which says nothing about the pace."""
+        self._ahead -= self._costs[experiment]

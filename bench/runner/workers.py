@@ -23,10 +23,10 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from bench import registry
 from bench.engine.device import Compute
 from bench.errors import DivergedError
-from bench.protocol import probes
+from bench.registry.plugins import Plugin
 from bench.results.store import Record
 from bench.runner import provenance
-from bench.runner.plan import Cell, Run, code_of
+from bench.runner.runs import Experiment, Run
 
 Work = Callable[[Run, Compute, Path | None], Any]
 """The last argument is the folder of models."""
@@ -37,20 +37,21 @@ class Job:
     """A run in transit. It stays pickled until the worker has loaded the plugin that defines its method."""
 
     work: Work
-    plugin: registry.Plugin | None
+    plugin: Plugin | None
     run: bytes
 
     @classmethod
     def of(cls, work: Work, run: Run) -> Self:
-        return cls(work, registry.plugin_of(run.cell.method), pickle.dumps(run))
+        origin = registry.origin(run.experiment.method)
+        origin.activate()
+        return cls(work, origin.plugin, pickle.dumps(run))
 
     def __call__(self, compute: Compute, threads: int, models: Path | None) -> Any:
         torch.set_num_threads(threads)
+        registry.methods()
         if self.plugin:
-            self.plugin.load()
-        run = pickle.loads(self.run)
-        code_of(run.cell.method)  # now, while the files still hold what was imported
-        return self.work(run, compute, models)
+            registry.load(self.plugin)
+        return self.work(pickle.loads(self.run), compute, models)
 
 
 def start(parent: int) -> None:
@@ -71,12 +72,18 @@ def execute(run: Run, compute: Compute, models: Path | None) -> Record:
     """The run's part of its record. No exception escapes."""
     maker, began = provenance.provenance(compute), time.perf_counter()
     provenance.reset_peak_memory()
+    origin = registry.origin(run.experiment.method)
     try:
-        result = {"status": "ok", **_measure(run, compute, models)}
+        if origin.digest != run.experiment.code:
+            raise RuntimeError(
+                "the worker has other code for this method than the command started with. "
+                "On a cluster, copy the method's files to the workers and restart them"
+            )
+        result = {"status": "ok", **run.perform(compute, models), "loads": origin.loads}
     except DivergedError as error:
-        result = {"status": "diverged", "error": str(error), "log": traceback.format_exc()}
+        result = failure(error, str(error)) | {"status": "diverged"}
     except (Exception, SystemExit) as error:
-        result = _failure(f"{type(error).__name__}: {error}", error)
+        result = failure(error)
     costs = {
         "total_seconds": round(time.perf_counter() - began, 2),
         "peak_memory_mb": provenance.peak_memory_mb(),
@@ -86,28 +93,14 @@ def execute(run: Run, compute: Compute, models: Path | None) -> Record:
 
 def death(error: BaseException) -> Record:
     """In place of `execute`'s result, for a run whose worker never returned one."""
-    return _failure(f"the worker crashed, was killed or ran out of memory ({type(error).__name__})", error)
+    if isinstance(error, BrokenProcessPool | ConnectionError):
+        return failure(error, f"the worker crashed, was killed or ran out of memory ({type(error).__name__})")
+    return failure(error, f"the worker could not load the method ({type(error).__name__}: {error})")
 
 
-def _failure(summary: str, error: BaseException) -> Record:
-    log = "".join(traceback.format_exception(error))
+def failure(error: BaseException, summary: str = "") -> Record:
+    summary, log = summary or f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
     return {"status": "failed", "error": summary.partition("\n")[0], "log": log}
-
-
-def _measure(run: Run, compute: Compute, models: Path | None) -> Record:
-    if code_of(run.cell.method) != run.cell.code:
-        raise RuntimeError("the worker has other code for this method than the command started with")
-    experiment = run.cell.experiment(compute, models)
-    if run.probe and run.tuned:
-        return {"probe": run.probe, "rows": probes.measure(experiment, run.seed, run.tuned, run.probe)}
-    outcome = experiment.evaluate(run.seed, run.tuned)
-    return {
-        "steps": outcome.history.steps,
-        "train_seconds": round(outcome.history.seconds, 2),
-        "scores": outcome.scores,
-        "seen_unseen": outcome.curves,
-        "losses": outcome.history.curves,
-    }
 
 
 _SMALL = 4_000_000
@@ -122,7 +115,7 @@ class Workers(Protocol):
     place: str
     precision: str
 
-    def concurrency(self, cell: Cell) -> int:
+    def concurrency(self, experiment: Experiment) -> int:
         """How many such runs go at once."""
 
     def map(self, work: Work, queue: deque[Run], models: Path | None = None) -> Iterator[tuple[Run, Any]]:
@@ -131,9 +124,9 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def threads_for(cell: Cell, available: int) -> int:
+def threads_for(experiment: Experiment, available: int) -> int:
     """The rest of the grid has no say, so that it cannot change a run's rounding."""
-    small = cell.budget == "quick" and cell.dataset.feature_values < _SMALL
+    small = experiment.cell.budget == "quick" and experiment.dataset.feature_values < _SMALL
     return 1 if small else min(available, _MAX_THREADS)
 
 
@@ -158,13 +151,14 @@ class Pool:
         for executor in working + [executor for group in self.idle.values() for executor in group]:
             executor.shutdown(kill_workers=True)
 
-    def share(self, cell: Cell) -> int:
+    def share(self, experiment: Experiment) -> int:
         """How much of a device a run takes: on a CPU, its threads."""
-        return threads_for(cell, self.capacity // (self.per_device or 1))
+        return threads_for(experiment, self.capacity // (self.per_device or 1))
 
-    def concurrency(self, cell: Cell) -> int:
+    def concurrency(self, experiment: Experiment) -> int:
         return min(
-            self.jobs or self.capacity * len(self.free), self.capacity // self.share(cell) * len(self.free)
+            self.jobs or self.capacity * len(self.free),
+            self.capacity // self.share(experiment) * len(self.free),
         )
 
     def map(self, work: Work, queue: deque[Run], models: Path | None = None) -> Iterator[tuple[Run, Any]]:
@@ -173,7 +167,7 @@ class Pool:
                 queue.popleft()
             for future in wait(self.busy, return_when=FIRST_COMPLETED).done:
                 run, device, executor = self.busy.pop(future)
-                self.free[device] += self.share(run.cell)
+                self.free[device] += self.share(run.experiment)
                 result = future.exception() or future.result()
                 # A CUDA error spoils its process for good.
                 spoiled = self.compute.cuda and isinstance(result, dict) and result["status"] == "failed"
@@ -184,7 +178,7 @@ class Pool:
                 yield run, result
 
     def _start(self, work: Work, run: Run, models: Path | None) -> bool:
-        device, share = max(self.free, key=self.free.__getitem__), self.share(run.cell)
+        device, share = max(self.free, key=self.free.__getitem__), self.share(run.experiment)
         if self.free[device] < share or len(self.busy) == self.jobs:
             return False
         idle, threads = self.idle[device], 1 if self.compute.cuda else share

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.resources import files
@@ -104,6 +104,17 @@ def built_in() -> dict[str, Study]:
     }
     order = sorted(texts, key=lambda name: (name != MAIN, name.replace("table", "0")))
     return {name: parse(name, texts[name]) for name in order}
+
+
+def find_all(names: Iterable[str]) -> list[Study]:
+    """Each once. Results know a study by its name, so two files cannot share one."""
+    found: dict[str, tuple[str, Study]] = {}
+    for name in names:
+        study = find(name)
+        first, known = found.setdefault(study.name.casefold(), (name, study))
+        if known != study:
+            raise InputError(f"{first} and {name} are two studies with one name. Rename one of the files.")
+    return [study for _, study in found.values()]
 
 
 def find(name: str) -> Study:

@@ -97,5 +97,5 @@ def _ticks_collide(panel: Panel, width: float) -> bool:
 
 
 def _band(series: Series) -> tuple[np.ndarray, np.ndarray]:
-    estimates = [Estimate.of(values) if values else Estimate(math.nan, 0, 0) for values in series.values]
+    estimates = [each or Estimate(math.nan, 0, 0) for each in series.estimates]
     return np.array([each.mean for each in estimates]), np.array([each.margin or 0 for each in estimates])

@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from bench.results.statistics import Estimate
+
 # Okabe and Ito's colours without the faint yellow, then some of Tol's muted ones. The methods that share
 # the studies' figures have the pairs that are easiest to tell apart.
 BUILT_IN = {
@@ -43,8 +45,8 @@ class Look(NamedTuple):
 class Series:
     label: str
     look: Look
-    values: Sequence[Sequence[float]]
-    """The seeds' values at each position. An empty one is a gap."""
+    estimates: Sequence[Estimate | None]
+    """At each position. None is a gap."""
 
 
 def look_of(method: str) -> Look:

@@ -156,12 +156,13 @@ def parts(trial: Trial, points: pd.DataFrame) -> Iterator[Part]:
     mapped = set(points.run_id.tolist())
     found, absent = [], []
     for arm in trial.arms:
-        sample = arm.at(Place())
-        if run := next((run for run in sample.runs if run in mapped), None):
-            found.append((arm, sample.runs[run], points[points.run_id == run]))
+        outcome = arm.at(Place())
+        runs = outcome.results.runs if outcome.results else {}
+        if run := next((run for run in runs if run in mapped), None):
+            found.append((arm, runs[run], points[points.run_id == run]))
         else:
             absent.append(
-                Item(f"{arm.label}: {sample.absence}{f' ({sample.remark})' if sample.remark else ''}.")
+                Item(f"{arm.label}: {outcome.absence}{f' ({outcome.remark})' * bool(outcome.remark)}.")
             )
     if absent:
         yield Items(absent)
@@ -171,19 +172,21 @@ def parts(trial: Trial, points: pd.DataFrame) -> Iterator[Part]:
     classes = sorted({(g == "seen", name) for *_, own in found for g, name in _classes(own)})
     maps = [_map(arm, own, classes) for arm, _, own in found]
     seeds = " and ".join(map(str, sorted({seed for _, seed, _ in found})))
-    source = f"{trial.data.description}, {trial.budget} budget, val selection; one run, of seed {seeds}."
+    source = f"{trial.terms.description}, val selection; one run, of seed {seeds}."
     caption = (
         f"{source} A number marks the median of a class's real points, and a line leads to that of its "
         "synthetic ones. Distances between t-SNE clusters mean little."
     )
-    yield Chart(trial.name, trial.study.title, caption, trial.title, Maps(maps))
+    yield Chart(trial.name, trial.study.title, caption, trial.terms.title, Maps(maps))
     for each in maps:
         if sum(not cloud.seen for cloud in each.clouds) > DISTINCT:
             title, caption = (
                 f"{each.label}, class by class",
                 f"The map of {each.label}, once for each unseen class.",
             )
-            yield Chart(f"{trial.name} {each.label}", title, f"{caption} {source}", trial.title, Atlas(each))
+            yield Chart(
+                f"{trial.name} {each.label}", title, f"{caption} {source}", trial.terms.title, Atlas(each)
+            )
 
 
 def _classes(points: pd.DataFrame) -> set[tuple[str, str]]:

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.report.drawing.canvas import Series, canvas, line, wrap
-from bench.results.statistics import Estimate
 
 SHORTEST = 0.001
 """Seconds. A logarithmic axis has no zero."""
@@ -28,8 +27,7 @@ class Bars:
         )
         for index, (axes, measure) in enumerate(zip(grid, self.measures, strict=True)):
             for row, series in enumerate(self.series):
-                if values := series.values[index]:
-                    estimate = Estimate.of(values)
+                if estimate := series.estimates[index]:
                     axes.barh(
                         row, estimate.mean, 0.6, xerr=estimate.margin, color=series.look.colour, capsize=3
                     )
@@ -42,17 +40,17 @@ class Bars:
 
 @dataclass(frozen=True)
 class Costs:
-    """Each series has the seeds' training times, then their scores."""
-
     metric: str
     series: Sequence[Series]
+    """Each has one estimate."""
+    seconds: Sequence[float]
 
     def draw(self, heading: str) -> Figure:
         legend = [(series.label, line(series.look, linestyle="")) for series in self.series]
         figure, (axes,) = canvas(heading, 1, 1, (5.2, 3.2), legend)
-        times = [max(Estimate.of(series.values[0]).mean, SHORTEST) for series in self.series]
+        times = [max(seconds, SHORTEST) for seconds in self.seconds]
         for series, seconds in zip(self.series, times, strict=True):
-            score = Estimate.of(series.values[1])
+            (score,) = filter(None, series.estimates)
             axes.errorbar(
                 seconds, score.mean, score.margin, ecolor=series.look.colour, elinewidth=0.9, fmt="none"
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -18,7 +17,7 @@ COLUMNS = 4
 @dataclass(frozen=True)
 class Tradeoff:
     chosen: Series
-    """The seeds' U, then their S, at the bias chosen on validation."""
+    """U, then S, at the bias chosen on validation."""
     curves: Sequence[np.ndarray]
     """One array of (U, S) points for each seed."""
 
@@ -43,8 +42,8 @@ class Tradeoffs:
                 *np.vstack([inner, outer[::-1]]).T, color=look.colour, alpha=1.5 * BAND_ALPHA, linewidth=0
             )
             axes.plot(*mean.T, color=look.colour)
-            if all(method.chosen.values):
-                axes.plot(*map(fmean, method.chosen.values), **line(look))
+            if len(point := [each.mean for each in method.chosen.estimates if each]) == 2:
+                axes.plot(*point, **line(look))
             axes.set_title(wrap(method.chosen.label, 22, 3), fontsize="medium")
             axes.set(xlim=(0, right), ylim=(0, top))
             left, bottom = index % COLUMNS == 0, index + COLUMNS >= count

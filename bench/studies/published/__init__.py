@@ -1,15 +1,23 @@
 """Numbers as the papers print them. Each names its keys in sources.csv and, if it needs one, in notes.csv."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from bench.schema import Data
+from bench.schema import Cell, Data
 
 MAIN_TABLES = ("gdan_table_2", "sa_gan_table_2")
 Number = dict[str, str]
+_SIZES = {
+    "apy": (15_339, 20, 12),
+    "awa2": (37_322, 40, 10),
+    "cub": (11_788, 150, 50),
+    "flo": (8_189, 82, 20),
+    "sun": (14_340, 645, 72),
+}
+"""Rows, seen classes and unseen classes of the official files. Their features are 2048 wide."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +68,9 @@ def scores() -> dict[str, Scores]:
     }
 
 
-def label(method: str, variant: str) -> str:
+def label(cell: Cell) -> str:
     """What the papers' tables call one of our methods. Empty for a variant, or if they do not have it."""
-    method = method if variant == "default" else ""
+    method = cell.method if cell.variant == "default" else ""
     return next((line["label"] for line in read("methods") if line["method"] == method), "")
 
 
@@ -86,8 +94,11 @@ def _notes(number: Number) -> list[dict[str, str]]:
     return [known[key] for key in (number.get("grade"), number["note"]) if key and key != "quoted"]
 
 
-def dataset_of(scores: Scores, data: Data) -> str | None:
-    """The paper's name for this data, if it is the very data that the paper used."""
-    if data.features in scores.features and data[2:] == ("att", scores.split, 0):
-        return next((name for name in scores.datasets if name.casefold() == data.dataset.casefold()), None)
-    return None
+def dataset_of(scores: Scores, data: Data, sizes: Mapping[str, float] | None) -> str | None:
+    """The paper's name for this data, if its names and, where known, its sizes are those of the paper's."""
+    if data.features not in scores.features or data[2:] != ("att", scores.split, 0):
+        return None
+    names = ("feature_width", "rows", "seen_classes", "unseen_classes")
+    if sizes and [sizes[name] for name in names] != [2048, *_SIZES.get(data.dataset.casefold(), ())]:
+        return None
+    return next((name for name in scores.datasets if name.casefold() == data.dataset.casefold()), None)

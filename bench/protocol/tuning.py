@@ -1,0 +1,88 @@
+"""The candidates that every method gets, and their scores on one validation fold."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from bench.data.dataset import Dataset
+from bench.engine.classifiers import Adjusted
+from bench.errors import InputError
+from bench.method import Method
+from bench.model.training import Trained
+from bench.protocol.choice import Score, best, role
+from bench.protocol.metrics import SeenUnseenCurve, metrics
+from bench.protocol.predictions import GZSL, ZSL
+from bench.protocol.scorer import Scorer
+from bench.settings import Settings, spell_all
+
+SHORT_LIST = ("softmax", "balanced", "discriminant")
+"""The kinds that compete to be a generator's calibrated classifier."""
+MAX_GRID = 24
+_COUNTS = (25, 50, 100, 200, 400, 800, 1600)
+_MAX_IMBALANCE = 25
+"""No count of a 1-NN's exceeds this many times the mean size of a seen class."""
+
+
+def candidates(method: type[Method], settings: Settings) -> dict[str, Settings]:
+    """The settings to train, by name: one, or a closed-form method's grid less what the user has fixed."""
+    grid = {key: values for key, values in method.grid.items() if getattr(settings, key) is None}
+    if math.prod(map(len, grid.values())) > MAX_GRID:
+        raise InputError(f"{method.name}: a grid may have at most {MAX_GRID} settings.")
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    return {spell_all(point) or "default": settings.changed(point) for point in points}
+
+
+def kinds(method: type[Method], settings: Settings) -> dict[str, Sequence[str]]:
+    """The candidates for each classifier. Own and adjusted scores are calibrated as they are."""
+    native = method.classifier_kind(settings)
+    return {"native": [native], "calibrated": [native] if native in ("own", "adjusted") else SHORT_LIST}
+
+
+def counts(kind: str, task: str, settings: Settings, split: Dataset) -> Sequence[int | None]:
+    """Synthetic rows per unseen class. Every checkpoint tries the first, and the best one the rest."""
+    if settings.synthetic or kind in ("own", "adjusted"):
+        return [settings.synthetic or (Adjusted.synthetic if kind == "adjusted" else None)]
+    size = len(split.train_rows) / len(split.seen_classes)
+    if kind == "nearest":
+        allowed = [count for count in _COUNTS if count <= max(400, _MAX_IMBALANCE * size)]
+    else:
+        allowed = [count for count in _COUNTS if count <= max(400, 8 * size)][-4:]
+    first = allowed.pop(-2) if kind == "nearest" or task == GZSL else 200
+    return [first, *allowed] if kind == "nearest" or (kind, task) == ("softmax", GZSL) else [first]
+
+
+def tune(trained: Trained, fold: Dataset, seed: int, tasks: Sequence[str] = (ZSL, GZSL)) -> list[Score]:
+    """For each checkpoint, classifier and task, the best choices and their scores."""
+    method = trained.model.method
+    scores: list[Score] = []
+    for checkpoint in trained.checkpoints:
+        scorer = Scorer(trained.at(checkpoint), fold, seed)
+        for task, (classifier, own) in itertools.product(tasks, kinds(type(method), method.settings).items()):
+            for kind in own:
+                count = counts(kind, task, method.settings, fold)[0]
+                scores += options(scorer, classifier, task, checkpoint, kind, count)
+    # A bias does for the calibrated classifier what the count does for the native one.
+    for top in [score for score in best(scores) if score["classifier"] == "native"]:
+        scorer = Scorer(trained.at(top["checkpoint"]), fold, seed)
+        for count in counts(top["kind"], top["task"], method.settings, fold)[1:]:
+            scores += options(scorer, *role(top), top["checkpoint"], top["kind"], count)
+    return best(scores, within=lambda score: (score["checkpoint"], *role(score)))
+
+
+def options(
+    scorer: Scorer, classifier: str, task: str, checkpoint: str, kind: str, count: int | None
+) -> Iterator[Score]:
+    """A score for each level of one kind. The calibrated classifier takes its best bias."""
+    calibrates = (classifier, task) == ("calibrated", GZSL)
+    for level, each in scorer.sweep(task, kind, count).items():
+        bias = SeenUnseenCurve.of(each.predictions).best_bias() / each.spread if calibrates else 0.0
+        yield Score(
+            classifier=classifier,
+            task=task,
+            checkpoint=checkpoint,
+            kind=kind,
+            synthetic=count,
+            level=level,
+            bias=bias,
+            metrics=metrics(each.less(bias), with_area=calibrates),
+        )

@@ -1,0 +1,171 @@
+"""A cell's runs: what identifies each, and what it does."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from bench.data import glyphs
+from bench.data.dataset import Dataset
+from bench.data.splits import few_shot, fold
+from bench.engine import NUMERICS_VERSION
+from bench.engine.device import Compute
+from bench.errors import DivergedError, InputError, choose
+from bench.identity import digest
+from bench.method import Method
+from bench.model.training import Training
+from bench.protocol import final, probes
+from bench.protocol.choice import SCORING_VERSION, Score, winner
+from bench.protocol.metrics import SeenUnseenCurve
+from bench.protocol.predictions import GZSL, packed, tasks_of
+from bench.protocol.tuning import candidates, tune
+from bench.registry import origin, preset
+from bench.results.store import FORMAT_VERSION, Record, Store, probe_id
+from bench.schema import Cell
+from bench.settings import BUDGETS
+
+
+class Experiment:
+    """A cell with all that its runs need. It travels to workers, so they run what the command worked out."""
+
+    def __init__(
+        self,
+        method: type[Method],
+        dataset: Dataset,
+        budget: str | None,
+        changes: Mapping[str, object],
+        precision: str,
+        shots: int = 0,
+        store: Store | None = None,
+    ) -> None:
+        budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
+        usual = preset(method, budget, dataset.name)
+        self.method, self.settings, self.precision = method, usual.changed(changes), precision
+        if not method.generates(self.settings) and self.settings.classifier != "own":
+            raise InputError(f"{method.name} generates no features, so it takes no other classifier.")
+        self.candidates = candidates(method, self.settings)
+        self.dataset = few_shot(dataset, shots) if shots else dataset
+        self.task = tasks_of(dataset)[-1]
+        """The one that chooses among candidates."""
+        names = dataset.name, dataset.feature_name, dataset.embedding_name, dataset.split_name
+        self.cell = Cell(method.name, self.settings.variant(usual), *names, budget, shots)
+
+        # Only a run shows which files a method reads, so a file enters the identity once it is edited.
+        self.code = origin(method).digest
+        first = store.first_loads(self.code) if store else {}
+        self.loads = origin(method).on_disk(first)
+        code = self.code, sorted(self.loads.items() - first.items()), NUMERICS_VERSION, SCORING_VERSION
+        training = self.dataset.training_digest, dataset.validation_classes
+        self.setup = digest(self.cell, code, self.settings.spelt(), precision, *training)
+        """Covers all that can move a validation score. No test row is part of it."""
+        self.version = digest(self.setup, list(self.candidates), self.dataset.digest)
+        """Shared by exactly the final runs that may be averaged."""
+        self.request: Record = {
+            "cell": self.cell._asdict(),
+            "setup": self.setup,
+            "version": self.version,
+            "candidates": list(self.candidates),
+            "task": self.task,
+            "precision": precision,
+            "method": digest(code, usual.spelt(), list(candidates(method, usual))),
+            "data": digest(dataset.digest, dataset.validation_classes),
+            "statistics": dataset.statistics(),
+        }
+
+    def relocated(self, feature_file: Path) -> Self:
+        """The same, with its features at another machine's path."""
+        moved = copy.copy(self)
+        moved.dataset = replace(self.dataset, feature_file=feature_file)
+        return moved
+
+    def tunings(self, seed: int) -> list["Run"]:
+        return [Run(self, seed, candidate) for candidate in self.candidates]
+
+    def final(self, seed: int, tuned: Mapping[str, list[Score]]) -> "Run":
+        """From the validation scores of each candidate that did not diverge."""
+        return Run(self, seed, chosen := winner(tuned, self.task), tuned[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A tuning run; given that run's scores, a final run; given a probe too, a measurement of that."""
+
+    experiment: Experiment
+    seed: int
+    candidate: str
+    tuned: list[Score] | None = None
+    probe: dict[str, Any] | None = None
+
+    @property
+    def stage(self) -> str:
+        return "probe" if self.probe else "final" if self.tuned else "tune"
+
+    @cached_property
+    def id(self) -> str:
+        if not self.tuned:
+            return digest(self.experiment.setup, self.seed, self.candidate)
+        own = digest(self.experiment.version, self.seed, self.candidate, self.tuned)
+        return probe_id(own, self.probe) if self.probe else own
+
+    @cached_property
+    def split(self) -> Dataset:
+        return self.experiment.dataset if self.tuned else fold(self.experiment.dataset, self.seed)
+
+    def training(self, compute: Compute) -> Training:
+        settings = self.experiment.candidates[self.candidate]
+        return Training(self.experiment.method, settings, self.split, self.seed, compute)
+
+    def perform(self, compute: Compute, models: Path | None) -> Record:
+        """What the run measures, as part of its record."""
+        try:
+            return self._measure(self.training(compute), models)
+        except torch.linalg.LinAlgError as error:
+            raise DivergedError(str(error)) from error
+
+    def _measure(self, training: Training, models: Path | None) -> Record:
+        if self.probe and self.tuned:
+            lines = probes.measure(self.probe, training, models, self.tuned)
+            return {"probe": self.probe, "rows": lines}
+        trained = training.run(models)
+        history = trained.history
+        result = {
+            "training_id": training.id,
+            "steps": history.steps,
+            "train_seconds": round(history.seconds, 2),
+        }
+        if not self.tuned:
+            return result | {"scores": tune(trained, self.split, self.seed)}
+        selected, predictions = final.evaluate(trained, self.split, self.seed, self.tuned)
+        curves: Record = {f"loss:{name}": points for name, points in history.curves.items()}
+        if calibrated := predictions.get(("calibrated", GZSL)):
+            curves["seen-unseen"] = SeenUnseenCurve.of(calibrated).points()
+        return result | {
+            "selected": selected,
+            "curves": curves,
+            "predictions": packed(predictions, self.split),
+        }
+
+    def record(self, result: Record) -> Record:
+        experiment = self.experiment
+        return {
+            "format": FORMAT_VERSION,
+            "run_id": self.id,
+            "cell": experiment.cell._asdict(),
+            "seed": self.seed,
+            "stage": self.stage,
+            "candidate": self.candidate,
+            "precision": experiment.precision,
+            "code": experiment.code,
+            "setup": experiment.setup,
+            "version": experiment.version if self.tuned else None,
+            "settings": asdict(experiment.candidates[self.candidate]),
+            **result,
+        }
+
+    def __str__(self) -> str:
+        stage = self.probe["kind"] if self.probe else "final" if self.tuned else "tuning"
+        return f"{self.experiment.cell}, seed {self.seed}, {stage}"
