@@ -10,17 +10,19 @@ import numpy as np
 
 from bench.report import markdown, pages
 from bench.report.document import Chart
-from bench.results.cells import Plans, boards_of
-from bench.schema import NAMES
+from bench.results.cells import Results, boards_of
+from bench.results.folder import open_results
+from bench.schema import CELL
 
 DATA = {"dataset": "FLO", "features": "res50", "embedding": "att", "split": "proposed"}
 OFFICIAL = {"dataset": "CUB", "features": "res101"}
-METRICS = ["run_id", *NAMES, "seed", "shots", "selection", "classifier", "metric", "value"]
+METRICS = ["run_id", *CELL, "seed", "selection", "classifier", "metric", "value"]
 AWKWARD = "_a|b*c* <i>$x^$ [d](e) `f` &amp; 5% #{~} \\"
 
 
 def cell(method: str, **changes: Any) -> dict[str, Any]:
     named = {"method": method, "variant": "default", **DATA, "budget": "quick", "shots": 0}
+    named |= {"protocol": 2, "search": 1, "pool": "none"}
     return named | {key: value for key, value in changes.items() if key in named}
 
 
@@ -93,9 +95,12 @@ class Folder:
                     writer.writerows(rows)
         return self.results
 
+    def read(self) -> Results:
+        return open_results(self.save())
+
     def pages(self) -> dict[str, list[Any]]:
-        plans = Plans.read(self.save())
-        return pages.pages(plans, boards_of(plans.cells_of("main")))
+        results = self.read()
+        return pages.pages(results, boards_of(results.cells_of("main")))
 
     def page(self, name: str = "README.md") -> str:
         return markdown.page(self.pages()[name])

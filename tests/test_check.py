@@ -7,9 +7,10 @@ from typer.testing import CliRunner
 
 from bench.cli import reporting
 from bench.errors import InputError
-from bench.results.cells import Cell, Data, Entry, Key
-from bench.results.check import FLOOR, Comparison, Spreads, Verdict
-from tests.made_up import OFFICIAL, Folder
+from bench.results.cells import CellResults
+from bench.results.check import FLOOR, Gap, Spreads, Verdict
+from bench.schema import DATASET, STATISTICS, Cell
+from tests.made_up import OFFICIAL, Folder, cell
 
 SCORES = np.array([49, 49.5, 50, 50.5, 51])
 METHODS = ("gdan", "cvae", "vaegan")
@@ -62,12 +63,19 @@ def test_a_shift_either_way_fails_and_is_named(baseline, fresh, scores):
     assert "cvae" not in result.output
 
 
-@pytest.mark.parametrize(("synthetic", "shift", "status"), [(100, 0, 1), (400, 0, 0), (400, -5, 1)])
-def test_another_tuning_choice_excuses_native_u_but_not_t1(baseline, fresh, synthetic, shift, status):
-    rerun(fresh, SCORES + shift, native_u=60, synthetic=synthetic)
-    result = compare(baseline, fresh)
-    assert result.exit_code == status
-    assert ("Tuning chose otherwise" in result.output) == (synthetic == 400)
+def test_another_tuning_choice_excuses_nothing(baseline, fresh):
+    rerun(fresh, native_u=60, synthetic=400)
+    assert compare(baseline, fresh).exit_code == 1
+
+
+def test_only_cells_of_one_protocol_are_compared(baseline, fresh, tmp_path):
+    baseline.plan("main", "gdan", "gdan", SCORES - 20, protocol=1)
+    rerun(fresh)
+    assert compare(baseline, fresh).exit_code == 0
+    old = Folder(tmp_path, "old")
+    old.add("gdan", SCORES, protocol=1)
+    with pytest.raises(InputError, match=r"follows protocol 1 and .* protocol 2"):
+        compare(old, fresh)
 
 
 def test_only_val_selection_counts(baseline, fresh):
@@ -134,6 +142,21 @@ def test_published_leaves_out_the_leak_variants_and_other_data(fresh, u, status)
     assert "Scores compared: 1." in result.output
 
 
+def test_a_toy_that_borrows_a_benchmarks_name_has_no_published_numbers(fresh):
+    fresh.add("gdan", [20, 21], **OFFICIAL)
+    names = {name: cell("gdan", **OFFICIAL)[name] for name in DATASET}
+    fresh.rows["datasets"].append(names | dict.fromkeys(STATISTICS, 80))
+    with pytest.raises(InputError, match="no run has a sound published number"):
+        check("--published", "--results", fresh.save())
+    fresh.rows["datasets"][0] |= {
+        "rows": 11788,
+        "feature_width": 2048,
+        "seen_classes": 150,
+        "unseen_classes": 50,
+    }
+    assert "Scores compared: 1." in check("--published", "--results", fresh.save()).output
+
+
 @pytest.mark.parametrize(("score", "status"), [(72, 0), (60, 1)])
 def test_published_covers_the_studies(fresh, score, status):
     fresh.plan("sa-gan-table-3", "SA-VAEGAN", "sa-vaegan", [score], split="standard", **OFFICIAL)
@@ -142,22 +165,22 @@ def test_published_covers_the_studies(fresh, score, status):
 
 def simulate(random, seeds, shift):
     """Whether a check of 99 scores passes. Deviations are 0.5 to 1.5; the shift hits a middling method."""
-    data, cells, comparisons = Data("d", "f", "att", "proposed", 0), [], []
+    cells, comparisons = [], []
     deviations, names = np.linspace(0.5, 1.5, 11), [f"score{index}" for index in range(9)]
     for index, deviation in enumerate(deviations):
         scores = {("val", "native", name): dict(enumerate(random.normal(50, deviation, 5))) for name in names}
-        cells.append(Cell(Key(data, "quick", Entry(str(index), "default")), scores=scores))
+        cells.append(CellResults(Cell(**cell(str(index))), scores=scores))
     spreads = Spreads(cells)
-    for index, cell in enumerate(cells):
+    for index, own in enumerate(cells):
         for name in names:
             # A fault moves T1 and H of both classifiers, and AUSUC.
             mean = 50 - (shift if index == 5 and name in names[:5] else 0)
             expected, found = (
-                cell.by_seed(name, "native").values(),
+                own.by_seed(name, "native").values(),
                 random.normal(mean, deviations[index], seeds),
             )
-            spread = spreads.of(cell, "native", name)
-            comparisons.append(Comparison("", "native", name, list(expected), list(found), spread, FLOOR))
+            spread = spreads.of(own, "native", name)
+            comparisons.append(Gap("", "native", name, list(expected), list(found), spread, FLOOR))
     return Verdict("baseline", comparisons, []).passed
 
 

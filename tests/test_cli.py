@@ -13,14 +13,15 @@ from tests.conftest import ROOT
 
 
 def test_run_then_report_with_no_data(bench, tmp_path):
-    job = ("run", "--method", "cvae", "--method", "ESZSL", "--set", "epochs=1", "--seeds", 2)
+    job = ("run", "--method", "cvae", "--method", "ESZSL", "--seeds", 2)
+    job += ("--set=epochs=1", "--set=softmax_epochs=3")
     output = bench(*job)
     assert output.count("bench data fetch") == 1
-    assert "6 to do" in output
+    assert "46 to do" in output
     metrics = pd.read_csv(tmp_path / "results" / "metrics.csv")
     assert not metrics.duplicated(["run_id", "selection", "classifier", "metric"]).any()
     assert len(metrics) == 4 * 3 * 9
-    assert set(metrics.variant) == {"default", "epochs=1"}
+    assert set(metrics.variant) == {"softmax_epochs=3", "epochs=1,softmax_epochs=3"}
     scores = metrics.query("metric == 'H'").pivot_table("value", ["run_id", "classifier"], "selection")
     assert (scores.oracle >= scores[["val", "last"]].max(axis=1)).all()
     assert metrics.query("method == 'cvae' and metric == 'T1'").groupby("seed").value.sum().nunique() == 2
@@ -31,36 +32,17 @@ def test_run_then_report_with_no_data(bench, tmp_path):
         tmp_path / "results" / "metrics.csv"
     ).read_text()
     bench("report")
-    assert "eszsl" in (tmp_path / "reports" / "README.md").read_text(encoding="utf-8").lower()
-
-
-def test_an_edit_reruns_what_it_affects_and_never_mixes(bench, toy, tmp_path):
-    toy.write()
-    shutil.copytree(ROOT / "methods", tmp_path / "methods", ignore=shutil.ignore_patterns("__pycache__"))
-    job = ("run", "--data", toy.root, "--method", "eszsl", "--method", "gaussian")
-    source, runs = tmp_path / "methods" / "eszsl.py", tmp_path / "results" / "runs.csv"
-    assert "Validation scores" in bench(*job, "--stage", "tune")
-    assert pd.read_csv(tmp_path / "results" / "metrics.csv").empty
-    assert "4 to do" in bench(*job, "--seeds", 2)
-    first, original = runs.read_text(), source.read_text()
-
-    bench(*job[:5], "--seeds", 1, "--set", "feature_ridge=1")
-    assert pd.read_csv(runs).variant.nunique() == 2
-    source.write_text(original.replace("return features @", "return 2 * features @"))
-    assert "2 to do" in bench(*job, "--seeds", 1)
-    assert list(pd.read_csv(runs).query("stage == 'final'").groupby("method").size()) == [1, 2]
-
-    source.write_text(original + "# a comment\n")
-    assert "0 to do" in bench(*job, "--seeds", 1)
-    assert [line for line in runs.read_text().splitlines() if "ridge=1" not in line] == first.splitlines()
-
-    toy.root = toy.root.rename(tmp_path / "moved")
-    job = (*job, "--data", toy.root, "--results", (tmp_path / "results").rename(tmp_path / "elsewhere"))
-    assert "0 to do" in bench(*job, "--seeds", 2)
-
-    toy.features[toy.test_unseen[0]] += 1
-    toy.write()
-    assert "2 finished, 2 to do" in bench(*job, "--seeds", 1, "--dry-run")
+    text = (tmp_path / "reports" / "README.md").read_text(encoding="utf-8")
+    summary, gaps = (pd.read_csv(tmp_path / "results" / f"{name}.csv") for name in ("summary", "differences"))
+    assert len(summary) == 2 * 9
+    assert (summary.low < summary["mean"]).all()
+    assert set(summary.covers) == {"seeds+rows"}
+    h = summary.query("classifier == 'calibrated' and metric == 'H'").set_index("method")
+    assert f"{h['mean'].eszsl:.1f} ± {(h.high - h['mean']).eszsl:.1f}" in text
+    (gap,) = gaps.query("classifier == 'calibrated' and metric == 'H'").itertuples()
+    assert gap.mean == pytest.approx(h["mean"][gap.method_a] - h["mean"][gap.method_b], abs=1e-3)
+    assert (gap.p < 0.05) == (gap.low > 0)
+    assert "± 0.0" not in text
 
 
 def test_speed_prints_json_for_methods_that_take_steps(bench):
@@ -133,7 +115,7 @@ def test_a_first_run_in_a_clone_trains_and_leaves_the_published_results_alone(be
     for folder in ("results", "reports"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("local", "models"))
     published = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    assert "(0 finished, 2 to do)" in bench("run", "--method", "eszsl", "--seeds", 1)
+    assert "(0 finished, 21 to do)" in bench("run", "--method", "eszsl", "--seeds", 1)
     bench("report")
     assert set(pd.read_csv(tmp_path / "results" / "local" / "runs.csv").method) == {"eszsl"}
     assert "eszsl" in (tmp_path / "reports" / "local" / "README.md").read_text(encoding="utf-8")

@@ -30,7 +30,7 @@ def stand_in(real_data, tmp_path, name):
 
 
 def assert_tuning_stays_inside_training(dataset):
-    tuning = fold(dataset)
+    tuning = fold(dataset, 0)
     parts = np.concatenate([tuning.train_rows, tuning.test_seen_rows, tuning.test_unseen_rows])
     assert sorted(parts) == sorted(dataset.train_rows)
     assert list(tuning.unseen_classes) == list(dataset.validation_classes)
@@ -140,7 +140,7 @@ def test_unseen_glyphs_are_new_pairs_of_seen_parts():
     dataset = glyphs.load()
     assert len(np.unique(dataset.embeddings, axis=0)) == len(dataset.embeddings) == 69
     assert (dataset.embeddings.sum(1) == 2).all()
-    for split in (dataset, fold(dataset)):
+    for split in (dataset, fold(dataset, 0)):
         parts = split.embeddings[split.seen_classes].any(0)
         assert parts[split.embeddings[split.unseen_classes].any(0)].all()
     sizes = np.bincount(dataset.labels)

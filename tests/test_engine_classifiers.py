@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import cdist
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from torch.nn import functional as F
 
 from bench.engine import Linear, Task
-from bench.engine.classifiers import CLASSIFIERS, Adjusted, Nearest, Softmax
+from bench.engine.classifiers import CLASSIFIERS, Adjusted, Balanced, Discriminant, Nearest, Softmax
+from bench.protocol.choice import SCORING_VERSION
 from tests import tiny
 from tests.tiny import BF16, FAST, SHAPE
 
@@ -60,7 +62,8 @@ def test_adjustment_favours_the_unseen_class_by_the_odds_where_rows_cannot_tell(
     monkeypatch.setattr(Adjusted, "hidden", 64)
     rows, labels = torch.ones(20, 64), torch.arange(20) % 2
     both = Task(torch.eye(2), torch.tensor([False, True]), None, 10, FAST)
-    seen, unseen = Adjusted.trained(both, rows, labels)(rows)[0]
+    # Adam circles the optimum, so one fit can end far from it.
+    seen, unseen = torch.stack([Adjusted.trained(both, rows, labels)(rows)[0] for _ in range(8)]).mean(0)
     assert (unseen - seen).item() == pytest.approx(math.log(Adjusted.seen_odds), abs=0.7)
 
 
@@ -74,3 +77,76 @@ def test_each_classifier_separates_clusters(kind, compute):
         task(data, compute), many, data.labels.repeat(len(many) // len(data))
     )
     assert classifier(features).argmax(1).equal(data.labels)
+
+
+@tiny.float64()
+def test_the_discriminant_is_scikit_learns():
+    rows, labels = (
+        torch.randn(80, SHAPE.features) @ torch.rand(SHAPE.features, SHAPE.features),
+        torch.arange(80) % 4,
+    )
+    within = rows - torch.stack([rows[labels == label].mean(0) for label in range(4)])[labels]
+    covariance = np.cov(within.T, bias=True)
+
+    class Shrunk:
+        covariance_ = covariance + 0.3 * covariance.diagonal().mean() * np.eye(SHAPE.features)
+
+        def fit(self, rows):
+            return self
+
+    reference = LinearDiscriminantAnalysis("lsqr", covariance_estimator=Shrunk()).fit(rows.numpy(), labels)
+    scores = Discriminant.trained(task(tiny.training_set()), rows, labels, 0.3)(rows)
+    np.testing.assert_allclose(scores.softmax(1), reference.predict_proba(rows.numpy()), atol=1e-8)
+
+
+def test_balanced_batches_draw_each_class_and_each_of_its_rows_equally():
+    labels = torch.tensor([1] * 30 + [0] * 2)
+    _, batches = next(Balanced(2, 1, 32).rounds(labels))
+    shares = torch.cat(batches).bincount() / sum(map(len, batches))
+    torch.testing.assert_close(shares, torch.tensor([1 / 60] * 30 + [1 / 4] * 2), atol=0.01, rtol=0)
+
+
+@tiny.float64()
+@pytest.mark.parametrize("kind", [Balanced, Discriminant])
+@pytest.mark.parametrize(("scale", "shift"), [(1000, -5e4), (0.001, 3)])
+def test_the_unit_and_origin_of_the_rows_do_not_matter(kind, scale, shift):
+    data, scores = tiny.training_set(), []
+    for rows in (data.features, scale * data.features + shift):
+        with FAST.seeded(0):
+            scores.append(kind.trained(task(data), rows, data.labels)(rows))
+    torch.testing.assert_close(*scores, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Softmax, Balanced, Discriminant])
+def test_one_training_passes_through_each_level(kind):
+    data = tiny.training_set()
+    problem, levels = (task(data), data.features, data.labels), kind.levels(len(data))[:3]
+    with FAST.seeded(0):
+        shared = [each(data.features) for each in kind.at_levels(*problem, levels)]
+    for level, scores in zip(levels, shared, strict=True):
+        with FAST.seeded(0):
+            assert kind.trained(*problem, level)(data.features).equal(scores)
+    assert not shared[0].equal(shared[1])
+
+
+GOLDEN = {
+    1: {
+        "softmax": -10.2387214,
+        "balanced": 21.143048,
+        "discriminant": -8559.02293,
+        "nearest": -166.837004,
+        "adjusted": -92.0771549,
+    }
+}
+
+
+@tiny.float64()
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_scores_move_only_with_the_scoring_version(kind):
+    """If a change to a classifier moves these, raise SCORING_VERSION, so that stored runs are redone."""
+    data = tiny.training_set()
+    scores = (
+        CLASSIFIERS[kind].trained(task(data), data.features, data.labels)(data.features).detach().flatten()
+    )
+    found = float(scores @ torch.linspace(1, 2, len(scores)))
+    assert found == pytest.approx(GOLDEN[SCORING_VERSION][kind], rel=1e-6)

@@ -5,7 +5,7 @@ from bench.runner.timing import Forecast
 
 @pytest.fixture
 def forecast():
-    return Forecast({"short": 10, "long": 9, "finished": 0}, {"short": 10, "long": 100})
+    return Forecast(["short"] * 10 + ["long"] * 9, {"short": 10, "long": 100})
 
 
 def test_runs_that_keep_to_their_estimates_count_down_to_nothing(forecast):
@@ -28,9 +28,10 @@ def test_a_machine_at_half_the_speed_doubles_what_is_left(forecast):
 
 
 def test_failed_runs_leave_the_pace_alone(forecast):
-    forecast.drop("long", 9)
+    for _ in range(9):
+        forecast.drop("long")
     assert forecast.seconds == 100
 
 
 def test_a_grid_whose_estimates_all_failed_has_a_time():
-    assert Forecast({"broken": 6}, {"broken": 0}).seconds == 0
+    assert Forecast(["broken"] * 6, {"broken": 0}).seconds == 0

@@ -1,9 +1,10 @@
-"""The Python interface, saved models, and files stored by earlier releases."""
+"""The Python interface, and saved models."""
 
 import io
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -13,8 +14,7 @@ import pytest
 from safetensors import safe_open
 
 import bench as zsl
-from bench import conformance
-from bench.results.export import refresh
+from bench import conformance, registry
 from methods.cvae import Cvae
 from tests.manual import example
 
@@ -89,16 +89,37 @@ def test_a_model_that_cannot_be_loaded_says_why(change, cause, tmp_path):
         zsl.load(facts.parent)
 
 
-def test_a_model_of_format_1_gives_the_scores_that_it_gave(toy):
-    scores = zsl.load(STORED / "models-1" / "sa-vaegan-first", precision="fp32").scores(toy.features[::20])
-    np.testing.assert_allclose(
-        scores, np.loadtxt(STORED / "models-1" / "sa-vaegan-first" / "scores.txt"), atol=1e-3
-    )
+EDITED = """
+from methods.cvae import Cvae
+
+class Mine(Cvae):
+    name = "mine"
+
+    def {}(self, rows):
+        return {} * super().{}(rows)
+"""
 
 
-def test_results_of_format_1_give_the_rows_that_they_gave(tmp_path):
-    folder = shutil.copytree(STORED / "results-1", tmp_path / "results")
-    refresh(folder)
-    for path in (STORED / "results-1").glob("*.csv"):
-        before = pd.read_csv(path)
-        pd.testing.assert_frame_equal(pd.read_csv(folder / path.name)[before.columns], before)
+@pytest.mark.parametrize("part", ["transform", "generate"])
+def test_a_model_is_refused_only_if_an_edit_changes_its_answers(part, toy, tmp_path):
+    def plugin(name, factor):
+        (tmp_path / name).write_text(EDITED.format(part, factor, part))
+        return tmp_path / name
+
+    conformance.fit_briefly(registry.methods(plugin("a.py", 1))["mine"], toy.load()).save(tmp_path / "model")
+    assert zsl.load(tmp_path / "model", plugins=[plugin("b.py", "(3 - 2)")]).classes
+    with pytest.raises(zsl.InputError, match="now gives other scores"):
+        zsl.load(tmp_path / "model", plugins=[plugin("c.py", -1)])
+
+
+def test_a_predictor_of_a_split_without_seen_test_rows_is_calibrated_all_the_same(toy):
+    assert zsl.fit("gaussian", replace(toy.load(), test_seen_rows=toy.test_seen[:0])).choices.bias != 0
+
+
+def test_gdan_without_its_generator_generates_nothing(toy):
+    changes = {"cvae": False, "discriminator": False, "classifier": "own", "epochs": 1, "pretrain_epochs": 1}
+    dataset = toy.load()
+    with pytest.raises(zsl.InputError, match="generates no features"):
+        zsl.fit("gdan", dataset, budget="quick", settings=changes | {"epoch_steps": 2}).generate(
+            dataset.embeddings
+        )

@@ -16,6 +16,7 @@ SHARED = {
     "embedding_length": 1,
     "classifier": "own",
     "synthetic": None,
+    "softmax_epochs": None,
     "epoch_steps": None,
 }
 WGAN = {"batch": 64, "hidden": 4096, "noise": None, "critic_steps": 5, "penalty": 10, "start_at_mean": False}

@@ -7,6 +7,7 @@ import pytest
 
 from bench.errors import InputError
 from bench.report.folder import write_report
+from bench.results.folder import open_results
 from bench.schema import STATISTICS
 from tests.made_up import DATA, OFFICIAL, Folder, rows, section
 
@@ -30,13 +31,11 @@ def test_leaderboard_ranks_and_marks(folder):
         ["3 ?", "lone"],
         ["4", "far"],
     ]
-    assert "; ".join(board[0][2:]) == (
-        "55.0 ± 5.0; 40.0 ± 0.0; 70.0 ± 0.0; **50.0 ± 5.0**; 35.0 ± 0.0; 11.0 ± 2.5; 3"
-    )
+    assert "; ".join(board[0][2:]) == ("55.0 ± 5.0; 40.0; 70.0; **50.0 ± 5.0**; 35.0; 11.0; 3")
     assert board[2][5:] == ["30.0", "35.0", "10.0", "1"]
     for words in ("res50", "proposed split", "quick budget", "val selection", "calibrated", "1 to 3 seeds"):
         assert words in section(text, "Leaderboard")
-    assert "cover the seeds, not the tuning" in text
+    assert "do not cover the choice of unseen classes" in text
 
 
 def test_equal_means_share_the_top(folder):
@@ -81,14 +80,14 @@ def test_collapse_and_failures_are_flagged(folder):
     folder.run("broken", 0, stage="tune", status="failed", error="no | memory\nleft")
     text = folder.page()
     flags = [row[-1] for row in rows(section(text, "Leaderboard"))[2:6]]
-    assert flags == ["collapsed (native, 2 of 2)", "", "1 seed diverged", "tuning failed"]
+    assert flags == ["collapsed (native, 2 of 2)", "", "1 seed diverged", "1 seed failed"]
     assert r"no \| memory left" in text
     assert "| broken | failed | failed | failed |" in section(text, "GDAN")
 
 
 def test_a_report_of_failures_alone(folder):
     folder.run("gdan", 0, stage="tune", status="diverged")
-    assert "tuning diverged" in folder.page()
+    assert "1 seed diverged" in folder.page()
 
 
 def test_only_the_papers_data_stands_beside_published_numbers(folder):
@@ -100,7 +99,7 @@ def test_only_the_papers_data_stands_beside_published_numbers(folder):
     other, paper = section(text, "GDAN").split("### On the paper's data")
     assert all(name in other and name not in paper for name in ("on-res50", "on-2010", "on-sentences"))
     assert "FLO (res50)" in other
-    assert ["official", *["–"] * 9, "30.0 ± 0.0", "60.0 ± 0.0", "40.0 ± 5.0", "3"] in rows(paper)
+    assert ["official", *["–"] * 9, "30.0", "60.0", "40.0 ± 5.0", "3"] in rows(paper)
     assert paper.index("| official") < paper.index("Published") < paper.index("89.9<sup>")
     assert "580/645" in paper
     paper = section(text, "SA-GAN").split("### On the paper's data")[1]
@@ -126,7 +125,7 @@ def test_names_that_look_like_values_stay_names(folder):
 
 def test_no_results(folder):
     with pytest.raises(InputError, match=r"metrics\.csv: no such file.*bench run"):
-        write_report(folder.results, folder.out)
+        open_results(folder.results)
     folder.run("gdan", 0, stage="tune")
     with pytest.raises(InputError, match="without --stage tune"):
         folder.page()
@@ -139,7 +138,7 @@ def test_no_results(folder):
         ("metrics", b"selection", b"rule", "header must name these columns once: selection"),
         ("metrics", b"T1,55", b"T1,high", "line 2: value 'high' is not a finite number"),
         ("metrics", b"T1,55", b"T1,nan", "line 2: value 'nan' is not a finite number"),
-        ("metrics", b"T1,55", b"T1", "line 2: 19 fields, but 20 columns"),
+        ("metrics", b"T1,55", b"T1", "line 2: 22 fields, but 23 columns"),
         ("metrics", b"last", b"val", "repeats a score"),
         ("metrics", b"gdan", b"\xff", "cannot be read"),
         ("runs", b",ok,", b",done,", "status 'done' is not one of ok, failed, diverged"),
@@ -153,7 +152,7 @@ def test_malformed_file(folder, name, old, new, message):
     path = folder.results / f"{name}.csv"
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(InputError, match=f"{message}.*bench run") as raised:
-        write_report(folder.results, folder.out)
+        write_report(open_results(folder.results), folder.out)
     assert path.name in str(raised.value)
 
 
@@ -202,11 +201,24 @@ def test_main_tables_take_differences_from_sound_numbers_of_unchanged_methods(fo
 
 def test_the_index_says_how_the_data_differs(folder):
     folder.add("gdan", [50], budget="paper", **OFFICIAL)
-    assert len(section(folder.page(), "How these runs").strip().split("\n- ")) == 2
-    for dataset, features in (("glyphs", "pixels"), ("CUB2010", "res50"), ("Mine", "clip")):
+    assert len(section(folder.page(), "How these runs").strip().split("\n- ")) == 3
+    assert "test rows of FLO, CUB2010 and CUB" in folder.page()
+    for dataset, features in (
+        ("glyphs", "pixels"),
+        ("CUB2010", "res50"),
+        ("Mine", "clip"),
+        ("A", "x_finetuned"),
+    ):
         folder.add("gdan", [50], dataset=dataset, features=features)
     text = section(folder.page(), "How these runs")
-    for words in ("synthetic", "2010 release", "ResNet-50", "`quick` budget", "numbers for Mine (clip)"):
+    for words in (
+        "synthetic",
+        "2010 release",
+        "ResNet-50",
+        "`quick` budget",
+        "numbers for Mine (clip)",
+        "too high",
+    ):
         assert words in text
 
 
@@ -216,7 +228,8 @@ def test_training_curves_have_a_band_over_the_seeds(folder):
     folder.add("eszsl", [50, 51])
     (chart,) = folder.charts("training.md")
     (panel,) = chart.plot.panels
-    assert (panel.y_label, panel.x, panel.series[0].values) == ("cycle", [10, 20], [[5, 6], [1, 2]])
+    assert (panel.y_label, panel.x) == ("cycle", [10, 20])
+    assert [each.format() for each in panel.series[0].estimates] == ["5.5 ± 6.4", "1.5 ± 6.4"]
 
 
 def test_an_error_names_the_line_after_a_message_of_several_lines(folder):
@@ -224,3 +237,30 @@ def test_an_error_names_the_line_after_a_message_of_several_lines(folder):
     folder.run("gdan", 1, status="lost")
     with pytest.raises(InputError, match=r"runs\.csv, line 4: status 'lost'"):
         folder.page()
+
+
+def test_the_first_protocol_is_marked_kept_apart_and_decides_nothing(folder):
+    folder.add("gdan", [60, 61, 62])
+    folder.add("gdan", [40, 41, 43], protocol=1)
+    folder.add("cvae", [10, 11, 12], protocol=1)
+    text = folder.page()
+    _, second, first = section(text, "Leaderboard").split("### ")
+    assert [row[:2] for row in rows(second)[2:]] == [["1 ★", "**gdan**"]]
+    assert first.startswith("FLO (res50), quick budget, first protocol")
+    assert [row[:2] for row in rows(first)[2:]] == [["1 ★", "**gdan**"], ["2 ?", "cvae"]]
+    tables = [
+        part for part in folder.pages()["README.md"] if "gdan-table-2-measured" in getattr(part, "name", "")
+    ]
+    assert [("first protocol" in table.caption, len(table.blocks[0].rows)) for table in tables] == [
+        (False, 1),
+        (True, 2),
+    ]
+
+
+def test_the_report_shows_what_each_seed_chose(folder):
+    folder.add("gdan", [50, 51, 52], checkpoint="0.5", kind="softmax", level=4, synthetic=100)
+    for line in folder.rows["metrics"]:
+        if (line["seed"], line["classifier"]) == (1, "calibrated"):
+            line |= {"checkpoint": "1", "kind": "discriminant", "level": 0.3}
+    chosen = ["gdan", "–", "1/2 ×2; 1", "softmax (epochs 4) ×2; discriminant (shrinkage 0.3)", "100 ×3"]
+    assert rows(folder.page("choices.md"))[3] == chosen

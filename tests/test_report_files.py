@@ -86,8 +86,8 @@ def hostile(root):
 
 def test_every_kind_of_figure_is_drawn_and_checked_with_hostile_names(tmp_path):
     folder = hostile(tmp_path)
-    write_report(folder.results, folder.out)
-    assert differences(folder.results, folder.out) == []
+    write_report(folder.read(), folder.out)
+    assert differences(folder.read(), folder.out) == []
     assert {path.name for path in tmp_path.iterdir()} == {"results", "reports"}
     figures = contents(folder.out / "figures")
     assert len(figures) == 14
@@ -95,7 +95,7 @@ def test_every_kind_of_figure_is_drawn_and_checked_with_hostile_names(tmp_path):
         assert re.fullmatch(r"[a-z0-9_-]+\.(png|pdf)", path.name)
         assert content[1:4] == path.suffix[1:].upper().encode()
         assert b"/Type3" not in content
-    files = Files.of(folder.results, folder.out, None)
+    files = Files.of(folder.read(), folder.out, None)
     chart = next(chart for chart in files.charts if chart.name.startswith("time"))
     with rc_context(saving.STYLE):
         figure = chart.plot.draw(chart.heading)
@@ -122,7 +122,7 @@ def test_a_sweep_with_gaps_is_drawn_with_every_value_on_its_axis(tmp_path):
 
 def test_every_link_leads_somewhere(tmp_path, folder):
     source = hostile(tmp_path / "hostile")
-    write_report(source.results, source.out)
+    write_report(source.read(), source.out)
     pages = {
         path.name: MarkdownIt().enable("table").parse(path.read_text()) for path in source.out.glob("*.md")
     }
@@ -168,35 +168,55 @@ def test_latex_is_booktabs_with_text_escaped():
 
 def test_our_own_words_need_no_unicode_in_latex(folder):
     folder.add("close", [47, 50, 52])
-    write_report(folder.save(), folder.out)
+    write_report(folder.read(), folder.out)
     assert all(content.isascii() for content in contents(folder.out / "tables").values())
 
 
-def test_names_that_read_alike_get_files_of_their_own(folder):
-    folder.add("gdan", [50], dataset="flo")
-    write_report(folder.save(), folder.out)
-    assert len(list(folder.out.glob("tables/leaderboard-flo-res50-quick*.tex"))) == 2
+@pytest.mark.parametrize(
+    ("first", "second"), [("鳥類", "花卉"), ("a_b-c", "a_b+c"), ("a_b", "a-b"), ("x", "X")]
+)
+def test_a_file_never_passes_to_another_dataset(tmp_path, folder, first, second):
+    def leaderboards():
+        write_report(folder.read(), folder.out)
+        texts = {path.name: path.read_text(encoding="utf-8") for path in folder.out.glob("tables/leader*")}
+        return {name: text.split("caption{")[1].split(":")[0] for name, text in texts.items()}
+
+    folder.add("gdan", [50], dataset=first)
+    before = leaderboards()
+    folder.add("gdan", [50], dataset=second)
+    after = leaderboards()
+    assert len(set(after.values())) == 3
+    assert all(after.get(name, dataset) == dataset for name, dataset in before.items())
+
+
+@pytest.mark.parametrize("name", ["README.md", "tables/gdan-table-2.tex", "figures/time-flo-res50-quick.png"])
+def test_a_users_file_is_never_replaced(folder, name):
+    (folder.out / name).parent.mkdir(parents=True)
+    (folder.out / name).write_text("mine")
+    with pytest.raises(InputError, match=f"{name} is not from a report"):
+        write_report(folder.read(), folder.out)
+    assert contents(folder.out) == {folder.out / name: b"mine"}
 
 
 def test_the_order_of_rows_changes_nothing(tmp_path, folder):
     source = hostile(tmp_path / "hostile")
-    write_report(source.results, source.out)
+    write_report(source.read(), source.out)
     first = contents(source.out)
     for lines in source.rows.values():
         lines.reverse()
-    write_report(source.save(), source.out)
+    write_report(source.read(), source.out)
     assert contents(source.out) == first
 
 
 def test_only_stale_files_of_this_report_are_removed(tmp_path, folder):
-    write_report(hostile(tmp_path / "hostile").results, folder.out)
+    write_report(hostile(tmp_path / "hostile").read(), folder.out)
     shutil.copytree(folder.out, tmp_path / "copy")
     shutil.move(tmp_path / "copy", folder.out / "local")
     shutil.copy(folder.out / "tables/gdan-table-2.tex", folder.out / "tables/my-copy.tex")
     (folder.out / "notes.md").write_text("mine")
     (folder.out / "figures/time-mine.png").touch()
     kept = contents(folder.out / "local")
-    write_report(folder.results, folder.out)
+    write_report(folder.read(), folder.out)
     names = {path.name for path in contents(folder.out).keys() - kept.keys()}
     assert {"my-copy.tex", "notes.md", "time-mine.png"} <= names
     assert not {name for name in names if name.startswith(("studies", "training", "tsne", "synthetic"))}
@@ -206,7 +226,7 @@ def test_only_stale_files_of_this_report_are_removed(tmp_path, folder):
 def test_out_is_a_file(folder):
     folder.out.touch()
     with pytest.raises(InputError, match="--out"):
-        write_report(folder.results, folder.out)
+        write_report(folder.read(), folder.out)
 
 
 def test_the_front_page_changes_only_with_a_published_report(tmp_path, folder):
@@ -268,7 +288,7 @@ def test_check_names_what_differs_and_writes_nothing(tmp_path, clone, name, chan
 
 def test_check_sees_a_figure_of_other_data_and_a_leftover(clone):
     clone.rows["curves"][0]["y"] += 1
-    assert differences(clone.save(), clone.out) == [
+    assert differences(clone.read(), clone.out) == [
         f"{clone.out}/figures/seen-unseen-flo-res50-quick.{kind}: not drawn from these results"
         for kind in ("png", "pdf")
     ]

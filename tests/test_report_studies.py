@@ -40,8 +40,8 @@ def test_on_the_papers_data_there_is_a_difference(folder):
     structure_loss(folder, [48, 50, 52], [58, 60, 62], **OFFICIAL)
     assert rows(sa_gan(folder, "Table VII"))[2][-4:] == [
         "−18.3 ± 5.0",
-        "−25.8 ± 0.0",
-        "+1.2 ± 0.0",
+        "−25.8",
+        "+1.2",
         "−17.3 ± 5.0",
     ]
 
@@ -57,7 +57,7 @@ def test_nearly_the_papers_data_is_other_data(folder, other):
     [
         ([48, 50, 52], [58, 60, 62], "holds"),
         ([58, 60, 62], [48, 50, 52], "reversed"),
-        ([48, 50, 52], [49, 51, 53], "within noise"),
+        ([48, 50, 52], [51, 49, 53], "within noise"),
         ([10], [58, 60, 62], "untestable with one seed"),
         ([], [58, 60, 62], "untestable without results"),
     ],
@@ -67,12 +67,20 @@ def test_claims_are_judged_from_the_numbers(folder, without, with_it, verdict):
     assert f"***The structure loss helps: {verdict}***" in sa_gan(folder, "Table VII")
 
 
+def test_a_small_gain_in_every_seed_holds_unless_the_seeds_shared_their_tuning(folder):
+    structure_loss(folder, [40, 50, 60], [41, 51.1, 60.9])
+    structure_loss(folder, [40, 50, 60], [41, 51.1, 60.9], protocol=1)
+    _, second, first = sa_gan(folder, "Table VII").split("### ")
+    assert rows(second)[-1][2:] == ["+1.0 ± 0.2", "**holds**"]
+    assert rows(first)[-1][-1] == "untestable in the first protocol"
+
+
 def test_a_claim_of_several_comparisons_counts_its_verdicts(folder):
     for row, scores in (("L1", [10, 11, 12]), ("Cosine", [49, 50, 51]), ("L2", [48, 50, 52])):
         folder.plan(TABLE_6, row, "sa-vaegan", scores, variant=row)
     text = sa_gan(folder, "Table VI")
     assert "holds in 1 of 2, within noise in 1 of 2" in text
-    assert ["L2 against L1", "H", "+39.0 ± 4.2", "**holds**"] in rows(text)
+    assert ["L2 against L1", "H", "+39.0 ± 3.6", "**holds**"] in rows(text)
 
 
 def test_failed_and_missing_rows_show_as_such(folder):
@@ -82,7 +90,7 @@ def test_failed_and_missing_rows_show_as_such(folder):
     folder.run("sa-vaegan", 2, status="diverged")
     table = rows(sa_gan(folder, "Table VI"))[2:5]
     assert [(row[0], row[4], row[-1]) for row in table] == [
-        ("L1", "failed", "tuning failed"),
+        ("L1", "failed", "1 seed failed"),
         ("Cosine", "missing", ""),
         ("L2", "41.0 ± 12.7", "1 seed diverged"),
     ]
@@ -167,7 +175,7 @@ def test_shots(folder):
     assert "holds in 2 of 3, untestable without results in 1 of 3" in text
     (chart,) = folder.charts("sa-gan.md")
     assert [panel.y_label for panel in chart.plot.panels] == ["T1 (%)", "H (%)"]
-    assert chart.plot.panels[1].series[1].values == [[52, 53], [60, 61], []]
+    assert [each and each.mean for each in chart.plot.panels[1].series[1].estimates] == [52.5, 60.5, None]
 
 
 def test_a_users_sweep_over_numbers_and_words(folder):

@@ -23,10 +23,12 @@ from bench import registry
 from bench.data import glyphs
 from bench.engine.device import Compute
 from bench.results import store as store_module
-from bench.results.export import refresh
+from bench.results.folder import refresh
 from bench.results.store import Store
-from bench.runner.plan import Cell, Run
-from bench.runner.schedule import shard
+from bench.runner.cluster import Cluster
+from bench.runner.plan import Plan
+from bench.runner.runs import Experiment, Run
+from bench.runner.schedule import Schedule
 from bench.runner.workers import Pool
 from tests.conftest import Bench, Toy
 
@@ -55,13 +57,24 @@ class Diverges(Cvae):
     def losses(self, batch):
         return {name: loss * float("inf") for name, loss in super().losses(batch).items()}
 """
+FRAGILE = """
+from methods.eszsl import Eszsl
+
+class Fragile(Eszsl):
+    name = "fragile"
+    grid = {"feature_ridge": [1, 2], "embedding_ridge": [1]}
+    def classify(self, features, task):
+        return super().classify(features, task) / (self.settings.feature_ridge - 1)
+"""
 PLUGIN = 'from methods.vaegan import VaeGan\n\nclass Mine(VaeGan):\n    name = "mine"\n'
-SETTINGS = [f"--set={change}" for change in ("epochs=4", "hidden=16", "batch=8", "synthetic=8")]
+SETTINGS = [
+    f"--set={change}" for change in ("epochs=4", "hidden=16", "batch=8", "synthetic=8", "softmax_epochs=3")
+]
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """A job of five runs with a plugin, and its metrics when nothing goes wrong."""
+    """A job of three seeds with a plugin, and its metrics when nothing goes wrong."""
     folder = tmp_path_factory.mktemp("unbroken")
     Toy(folder / "data").write()
     (folder / "mine.py").write_text(PLUGIN)
@@ -74,7 +87,7 @@ def unbroken(tmp_path_factory):
         "--method=mine",
         "--budget=quick",
     ]
-    job += ["--seeds=4", "--device=cpu", *SETTINGS]
+    job += ["--seeds=3", "--device=cpu", *SETTINGS]
     Bench(folder)(*job)
     return job, (folder / "results" / "metrics.csv").read_text()
 
@@ -104,11 +117,22 @@ def test_one_failure_is_one_failure(bench, toy, tmp_path):
     logs = {name: (tmp_path / "results" / "logs" / f"{run}.log") for name, run in runs.run_id.items()}
     assert 'raise KeyError("planted")' in logs["raises"].read_text()
     assert "(9)" in logs["crashes"].read_text()
-    assert "2 finished, 8 to do" in bench(*job, "--dry-run")
+    assert "21 finished, 8 to do" in bench(*job, "--dry-run")
 
     record = json.loads((tmp_path / "results" / "records" / f"{runs.run_id['eszsl']}.json").read_text())
     assert record["torch_version"] == torch.__version__
     assert {"format", "hardware", "commit", "versions", "threads"} <= set(record)
+
+
+def test_a_candidate_that_diverges_loses_and_fails_nothing(bench, toy, tmp_path):
+    toy.write()
+    (tmp_path / "fragile.py").write_text(FRAGILE)
+    job = ("run", "--data", toy.root, "--seeds", 1, "--plugin", "fragile.py", "--method", "fragile")
+    assert "diverged" in bench(*job)
+    assert set(pd.read_csv(tmp_path / "results" / "metrics.csv").candidate) == {
+        "feature_ridge=2,embedding_ridge=1"
+    }
+    assert "0 to do" in bench(*job, "--dry-run")
 
 
 def test_no_kill_loses_or_changes_anything(bench, unbroken, tmp_path):
@@ -147,16 +171,16 @@ def test_no_kill_loses_or_changes_anything(bench, unbroken, tmp_path):
 
 
 def test_a_full_disk_still_takes_the_run_that_has_just_finished(tmp_path, monkeypatch):
-    store, write = Store(tmp_path), store_module.write_text
+    store, write = Store(tmp_path), store_module.atomic_file
 
-    def cramped(path, text):
+    def cramped(path):
         if not store.full:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, text)
+        return write(path)
 
-    monkeypatch.setattr(store_module, "write_text", cramped)
+    monkeypatch.setattr(store_module, "atomic_file", cramped)
     with store.reserve():
-        store.save({"format": 1, "run_id": "a", "status": "ok"})
+        store.save({"format": 2, "run_id": "a", "stage": "tune", "status": "ok"})
     assert store.has("a")
     assert store.full.errno == errno.ENOSPC
 
@@ -169,7 +193,7 @@ def test_shards_share_a_folder_or_merge_by_copying(bench, unbroken, tmp_path):
     ]
     outputs = [process.communicate(timeout=300)[0] for process in shards]
     assert [process.returncode for process in shards] == [0, 0, 0], outputs
-    assert set(pd.read_csv(tmp_path / "shared" / "metrics.csv").seed) == {0, 1, 3}
+    assert set(pd.read_csv(tmp_path / "shared" / "metrics.csv").seed) == {0, 1}
     shutil.copytree(tmp_path / "apart", tmp_path / "shared", dirs_exist_ok=True)
     bench("report", "--results", "shared")
     assert (tmp_path / "shared" / "metrics.csv").read_text() == metrics
@@ -178,12 +202,12 @@ def test_shards_share_a_folder_or_merge_by_copying(bench, unbroken, tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_shards_cover_the_grid_once_whether_counted_from_0_or_1(seed):
     draw = random.Random(seed).randint
-    cells, seeds, count, first = list(range(draw(1, 9))), range(draw(0, 6)), draw(1, 30), draw(0, 1)
-    shares = [shard(cells, seeds, index, count) for index in range(first, first + count)]
-    assert {cell for share in shares for cell in share} == set(cells)
-    runs = sorted((cell, each) for share in shares for cell, own in share.items() for each in own)
-    assert runs == [(cell, each) for cell in cells for each in seeds]
-    assert sum(map(bool, shares)) == min(count, len(cells) * max(1, len(seeds)))
+    cells, seeds, count, first = list(range(draw(1, 9))), range(draw(1, 6)), draw(1, 30), draw(0, 1)
+    shares = [
+        Schedule(Plan(cells), seeds, True, None, (first + index, count)).repeats for index in range(count)
+    ]
+    assert sorted(repeat for share in shares for repeat in share) == [(c, s) for c in cells for s in seeds]
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
 @pytest.mark.parametrize(("budget", "per_card"), [("paper", 1), ("quick", 4)])
@@ -196,8 +220,10 @@ def test_no_card_is_double_booked_or_left_idle(budget, per_card, monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(Pool, "_executor", lambda _: SimpleNamespace(submit=submit))
-    cell, started = Cell.of(registry.methods()["cvae"], glyphs.load(), budget, {}, "fp32"), []
-    runs = Pool(Compute("cuda"), None).map(print, deque(Run(cell, seed) for seed in range(30)))
+    experiment, started = Experiment(registry.methods()["cvae"], glyphs.load(), budget, {}, "fp32"), []
+    runs = Pool(Compute("cuda"), None).map(
+        print, deque(Run(experiment, seed, "default") for seed in range(30))
+    )
     next(runs)
     assert sorted(started) == sorted(["cuda:0", "cuda:1", "cuda:2"] * per_card)
     assert len(list(runs)) == 29
@@ -235,6 +261,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(bench, unbroken, t
             each.wait()
     assert process.returncode == 0, output
     assert (tmp_path / "results" / "metrics.csv").read_text() == metrics
+
+
+def test_a_worker_with_another_harness_is_refused():
+    cluster = Cluster.__new__(Cluster)
+    cluster.client, cluster._checked = SimpleNamespace(run=lambda _, workers: {"there": "other"}), set()
+    with pytest.raises(ValueError, match="there has another version of zslbench"):
+        cluster._require_our_code("there")
 
 
 def test_a_damaged_or_later_record_is_named(tmp_path):

@@ -10,7 +10,7 @@ from scipy.io import savemat
 from bench import registry
 from bench.data.catalog import Catalog
 from bench.registry import preset
-from bench.runner.planner import Planner
+from bench.runner.plan import Planner
 from bench.studies import built_in
 from tests import tiny
 
@@ -28,8 +28,8 @@ def datasets(planned, study):
 
 def test_studies_share_runs_and_the_main_table_comes_first():
     planned = plan()
-    assert [cell.key["variant"] for cell in planned.cells[:11]] == ["default"] * 11
-    assert len({str(cell.key) for cell in planned.cells}) == len(planned.cells)
+    assert [each.cell.variant for each in planned.experiments[:11]] == ["default"] * 11
+    assert len({each.cell for each in planned.experiments}) == len(planned.experiments)
     asked = Counter(
         (line["method"], line["variant"], line["shots"]) for row in planned.studies for line in row["lines"]
     )
@@ -51,8 +51,20 @@ def test_a_study_of_cub_alone_runs_there_or_on_the_first_dataset_or_where_it_is_
 def test_a_count_that_the_classes_are_too_small_for_is_marked(toy):
     toy.write()
     planned = plan(toy.root, ["sa-gan-figure-4"], methods=["vaegan"])
-    assert [cell.key["shots"] for cell in planned.cells] == [1, 2, 5, 10]
+    assert [each.cell.shots for each in planned.experiments] == [1, 2, 5, 10]
     assert "too small" in planned.studies[0]["lines"][-1]["note"]
+
+
+def test_a_change_that_one_method_cannot_take_leaves_that_method_out():
+    for changes, method in (({"noise": "64"}, "gdan"), ({"classifier": "softmax"}, "eszsl")):
+        planned = plan(names=["main"], changes=changes)
+        assert method not in {each.cell.method for each in planned.experiments}
+        assert any(note.startswith(f"Leaving out {method}") for note in planned.notes)
+
+
+def test_4_and_4_point_0_are_one_setting():
+    whole, decimal = (plan(names=["main"], changes={"embedding_length": each}) for each in ("4", "4.0"))
+    assert [each.version for each in whole.experiments] == [each.version for each in decimal.experiments]
 
 
 def test_the_papers_own_values_are_in_the_sweeps():
@@ -75,7 +87,7 @@ def test_tables_iii_and_iv_and_the_probes_with_data_that_has_them(bench, toy, tm
     assert set(metrics.features) == {"res101", "res101_finetuned"}
 
     trainings = {path: path.stat().st_mtime_ns for path in results.glob("models/*/*.safetensors")}
-    assert "3 finished, 3 to do" in bench(*job, "--study=sa-gan-figure-5", "--study=sa-gan-figure-7")
+    assert "4 finished, 3 to do" in bench(*job, "--study=sa-gan-figure-5", "--study=sa-gan-figure-7")
     assert trainings == {path: path.stat().st_mtime_ns for path in results.glob("models/*/*.safetensors")}
     sweep = pd.read_csv(results / "probes.csv").query("study == 'sa-gan-figure-5'")
     assert len(sweep) == 2 * 6 * 4
@@ -95,7 +107,7 @@ def test_a_users_study_forgets_the_rows_that_its_file_no_longer_has(bench, toy, 
     for values in ([1, 2], [2, 3]):
         (tmp_path / "ridge.toml").write_text(source + str(values))
         output = bench("run", "--data", toy.root, "--study", "ridge.toml", "--seeds", 1)
-    assert "2 finished, 2 to do" in output
+    assert "6 finished, 6 to do" in output
     assert list(pd.read_csv(tmp_path / "results" / "studies.csv").x) == [2, 3]
 
 

@@ -53,6 +53,15 @@ def test_absent_files_and_unknown_or_taken_names(tmp_path):
             studies.find(name)
 
 
+def test_two_files_cannot_share_a_name(tmp_path):
+    (tmp_path / "x").mkdir()
+    (first := tmp_path / "mine.toml").write_text(ABLATION)
+    (second := tmp_path / "x" / "mine.toml").write_text(ABLATION.replace("cvae", "vaegan"))
+    assert len(studies.find_all([str(first), str(first)])) == 1
+    with pytest.raises(InputError, match="two studies with one name"):
+        studies.find_all([str(first), str(second)])
+
+
 def test_every_row_of_a_built_in_study_has_its_published_numbers():
     for study in (study for study in studies.built_in().values() if study.published):
         scores = published.scores()[study.published]

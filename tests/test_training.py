@@ -1,24 +1,27 @@
 """Stored trainings: reused whole, or resumed to the same numbers."""
 
 import errno
+from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
 
 from bench import registry
 from bench.engine import NUMERICS_VERSION, snapshots
-from bench.engine.device import Compute
 from bench.engine.trainer import Trainer
-from bench.protocol.scoring import Experiment
+from bench.model.training import Training
 from bench.registry import preset
 from methods.cvae import Cvae
 from tests import tiny
 from tests.test_conformance import Forgetful
+from tests.tiny import validated
 
 
 def brief(method, **changes):
     settings = preset(method, "quick", "glyphs")
     short = {"epochs": 2, "epoch_steps": 30, "pretrain_epochs": 1, "mapping_steps": 30, "synthetic": 8}
+    short |= {"softmax_epochs": 3}
     return settings.changed({key: value for key, value in short.items() if hasattr(settings, key)} | changes)
 
 
@@ -29,8 +32,8 @@ def refuse_to_train(monkeypatch):
 @pytest.mark.parametrize("name", tiny.TRAINED)
 def test_an_interrupted_training_resumes_and_is_then_reused(name, toy, tmp_path, monkeypatch, caplog):
     method, dataset = registry.methods()[name], toy.load()
-    unbroken = Experiment(method, brief(method), dataset, Compute()).evaluate(0)
-    stored = Experiment(method, brief(method), dataset, Compute(), tmp_path / "models")
+    unbroken = validated(method, brief(method), dataset)
+    stored = partial(validated, method, brief(method), dataset, tmp_path / "models")
     monkeypatch.setenv("BENCH_SAVE_SECONDS", "0")
     save = snapshots.Snapshots.save
 
@@ -42,16 +45,16 @@ def test_an_interrupted_training_resumes_and_is_then_reused(name, toy, tmp_path,
         patch.setattr(snapshots.Snapshots, "save", save_and_stop)
         for _ in range(4):
             with pytest.raises(KeyboardInterrupt):
-                stored.evaluate(0)
-    resumed = stored.evaluate(0)
+                stored()
+    resumed = stored()
     assert "resumes at step" in caplog.text
     assert (resumed.scores, resumed.history.curves) == (unbroken.scores, unbroken.history.curves)
     assert not list(tmp_path.glob("models/*/snapshot*"))
 
     refuse_to_train(monkeypatch)
-    assert stored.evaluate(0).scores == unbroken.scores
+    assert stored().scores == unbroken.scores
     other = brief(method, classifier="nearest", synthetic=3)
-    assert Experiment(method, other, dataset, Compute(), stored.models).evaluate(0).scores != unbroken.scores
+    assert validated(method, other, dataset, tmp_path / "models").scores != unbroken.scores
 
 
 def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeypatch):
@@ -60,20 +63,20 @@ def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeyp
 
     method, dataset = registry.methods()["cvae"], toy.load()
     monkeypatch.setattr(snapshots, "save_file", full)
-    cramped = Experiment(method, brief(method), dataset, Compute(), tmp_path / "models").evaluate(0)
-    assert cramped.scores == Experiment(method, brief(method), dataset, Compute()).evaluate(0).scores
+    cramped = validated(method, brief(method), dataset, tmp_path / "models")
+    assert cramped.scores == validated(method, brief(method), dataset).scores
     assert [path.name for path in tmp_path.glob("models/*/*") if path.name != "lock"] == []
 
 
 GOLDEN = {
-    1: {
+    2: {
         "cada-vae": -0.05415869,
         "cvae": 0.17520921,
         "f-clswgan": -1.07281084,
         "gdan": 0.82511044,
         "sa-vaegan": 4.44720018,
         "sa-wgan": 5.46757351,
-        "tf-vaegan": 6.33113919,
+        "tf-vaegan": 6.33050016,
         "vaegan": 0.60898063,
     }
 }
@@ -119,27 +122,37 @@ class OwnOptimiser(Cvae):
 
 @pytest.mark.parametrize("method", [Forgetful, Nested])
 def test_a_method_that_learns_outside_its_tensors_is_trained_each_time(method, toy, tmp_path):
-    experiment = Experiment(method, brief(method), toy.load(), Compute(), tmp_path / "models")
-    assert experiment.evaluate(0).scores == experiment.evaluate(0).scores
+    validate = partial(validated, method, brief(method), toy.load(), tmp_path / "models")
+    assert validate().scores == validate().scores
 
 
 def test_what_is_learned_after_the_main_stage_is_refused(toy):
     with pytest.raises(RuntimeError, match=r"changed generator.* after trainer.train"):
-        Experiment(Late, brief(Late), toy.load(), Compute()).evaluate(0)
+        validated(Late, brief(Late), toy.load())
 
 
 def test_a_foreign_optimiser_is_never_resumed_without_its_state(toy, tmp_path, monkeypatch):
     monkeypatch.setenv("BENCH_SAVE_SECONDS", "0")
     monkeypatch.setattr(snapshots.Snapshots, "save", lambda *_: pytest.fail("it took a snapshot"))
-    assert (
-        Experiment(OwnOptimiser, brief(Cvae), toy.load(), Compute(), tmp_path / "models").evaluate(0).scores
-    )
+    assert validated(OwnOptimiser, brief(Cvae), toy.load(), tmp_path / "models").scores
 
 
 def test_a_damaged_checkpoint_is_trained_again(toy, tmp_path):
-    experiment = Experiment(Cvae, brief(Cvae), toy.load(), Compute(), tmp_path / "models")
-    scores = experiment.evaluate(0).scores
+    validate = partial(validated, Cvae, brief(Cvae), toy.load(), tmp_path / "models")
+    scores = validate().scores
     (file,) = tmp_path.glob("models/*/1.safetensors")
     assert file.stat().st_mode == file.with_name("history.json").stat().st_mode
     file.write_bytes(file.read_bytes()[:-9])
-    assert experiment.evaluate(0).scores == scores
+    assert validate().scores == scores
+
+
+def test_a_setting_for_after_training_shares_the_model_and_cannot_be_read_in_fit(toy):
+    class Sampled(Cvae):
+        after_training = ("kl_weight",)
+
+    first, second = (
+        Training(Sampled, brief(Cvae, kl_weight=each), toy.load(), 0, tiny.FAST) for each in (1, 2)
+    )
+    assert first.id == second.id != replace(first, seed=1).id
+    with pytest.raises(RuntimeError, match="training read the setting kl_weight"):
+        first.run()

@@ -4,18 +4,24 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
+from bench.data.dataset import Dataset
+from bench.data.splits import fold
 from bench.engine import Batch, Shape, Trainer, TrainingSet
 from bench.engine.device import Compute
-from bench.engine.trainer import Stage
+from bench.engine.trainer import History, Stage
 from bench.method import Method
+from bench.model.training import Training
+from bench.protocol.choice import Score
+from bench.protocol.tuning import tune
 from bench.registry import methods
-from bench.settings import TrainingSettings
+from bench.settings import Settings, TrainingSettings
 
 SHAPE = Shape(features=12, embedding=5, classes=4)
 BATCH, CODE = 8, 3
@@ -71,6 +77,20 @@ def fitted(name: str, compute: Compute = FAST, seed: int = 0, **changes: object)
         trainer = Trainer(method, compute)
         method.fit(training_set(compute.device), trainer)
     return method, trainer
+
+
+class Validation(NamedTuple):
+    scores: list[Score]
+    history: History
+
+
+def validated(
+    method: type[Method], settings: Settings, dataset: Dataset, models: Path | None = None
+) -> Validation:
+    """What seed 0's tuning run does."""
+    split = fold(dataset, 0)
+    trained = Training(method, settings, split, 0, FAST).run(models)
+    return Validation(tune(trained, split, 0), trained.history)
 
 
 def flat(network: nn.Module) -> Tensor:

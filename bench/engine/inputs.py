@@ -10,7 +10,7 @@ from bench.engine.device import Compute
 
 CHUNK_ROWS = 2048
 """Rows passed through a network at once after training, which bounds the memory of its hidden layers."""
-GENERATOR_WORTH = 3
+GENERATOR_WORTH = 8
 """In a few-shot class, all the generated rows together weigh as much as this many real ones."""
 
 

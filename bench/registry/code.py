@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from importlib.util import find_spec, resolve_name, source_from_cache
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -141,7 +141,7 @@ def _audit(event: str, arguments: tuple) -> None:
         return
     (package, on_read), path = watcher, Path(os.fsdecode(arguments[0]))
     if path.parent.name == "__pycache__" and path.suffix == ".pyc":
-        path = Path(source_from_cache(str(path)))
+        path = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
     homes = getattr(sys.modules.get(package), "__path__", [])
 
     def is_own(path: Path) -> bool:

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from bench.report.drawing.canvas import BUILT_IN, look_of, looks
+from bench.report.drawing.tradeoffs import mean_curve
+
+
+def test_mean_curve_lies_between_curves_that_end_apart():
+    mean, inner, outer = mean_curve([np.array([[0, 49.0], [49, 0]]), np.array([[51.0, 0], [0, 51]])])
+    assert mean.sum(axis=1) == pytest.approx(50, abs=0.05)
+    assert inner.sum(axis=1) == pytest.approx(50 - 12.7, abs=0.05)
+    assert outer.sum(axis=1) == pytest.approx(50 + 12.7, abs=0.05)
+
+
+def test_a_methods_look_does_not_depend_on_its_company():
+    methods = [*BUILT_IN, "plugin"]
+    together = looks(methods)
+    assert together == [looks([method])[0] for method in methods]
+    assert len({look.colour for look in together}) == 12
+
+
+def test_lines_of_one_colour_differ_otherwise():
+    variants = looks(["gdan"] * 20)
+    assert {look.colour for look in variants} == {look_of("gdan").colour}
+    assert len(set(variants)) == 20
+    assert len(set(looks(f"m{index}" for index in range(40)))) == 40
