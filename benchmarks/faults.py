@@ -27,7 +27,7 @@ FAULTS = {  # the file, the text and its replacement, a method that it reaches, 
         "tests/test_losses.py",
     ),
     "shuffled embeddings": (
-        "bench/model.py",
+        "bench/model/scaled.py",
         "dataset.embeddings[classes]",
         "dataset.embeddings[np.random.default_rng(0).permutation(classes)]",
         "eszsl",
@@ -60,7 +60,7 @@ def main() -> None:
             assert source.count(right) == 1, f"{file} no longer has the text to replace"
             (copy / file).write_text(source.replace(right, wrong), encoding="utf-8")
             scope = ["--study=main", "--dataset=glyphs", f"--method={method}", "--results=fresh"]
-            assert status(copy, "bench", "run", "--seeds=3", *scope) in (0, 1)
+            assert status(copy, "bench", "run", "--seeds=2", *scope) in (0, 1)
             checked = status(copy, "bench", "check", f"--baseline={ROOT / 'results'}", *scope)
             verdicts = [
                 {0: "missed", 1: "caught"}[each] for each in (status(copy, "pytest", "-x", tests), checked)

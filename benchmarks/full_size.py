@@ -19,7 +19,8 @@ from scipy.io import savemat
 import bench
 from bench.engine.device import Compute
 from bench.model.scaled import Model
-from bench.protocol.judge import Judge
+from bench.protocol.predictions import GZSL
+from bench.protocol.scorer import Scorer
 from methods.cvae import Cvae
 
 SHAPES = {  # seen and unseen classes; training, seen test and unseen test rows; embedding width
@@ -61,9 +62,9 @@ def classifiers(root: Path, name: str) -> None:
             dataset = bench.load_dataset(name, root)
     model = Model.of(Cvae, Cvae.defaults, dataset, Compute.resolve())
     model.restore(model.state())
-    for kind in ("softmax", "nearest"):
-        with timed(f"{name}, generate {LARGEST_COUNT[name]} a class, fit {kind}, score"):
-            Judge(model, dataset, 0).curve(kind, LARGEST_COUNT[name])
+    for kind in ("softmax", "balanced", "discriminant", "nearest"):
+        with timed(f"{name}, generate {LARGEST_COUNT[name]} a class, fit {kind}, score each level"):
+            Scorer(model, dataset, 0).sweep(GZSL, kind, LARGEST_COUNT[name])
 
 
 def runs(root: Path, name: str, method: str, *changes: str) -> None:
@@ -88,7 +89,16 @@ def main() -> None:
             write(root, name)
         for name in LARGEST_COUNT:
             classifiers(root, name)
-        runs(root, "AWA2", "sa-vaegan", "epochs=1", "epoch_steps=2", "mapping_steps=2", "synthetic=25")
+        runs(
+            root,
+            "AWA2",
+            "sa-vaegan",
+            "epochs=1",
+            "epoch_steps=2",
+            "mapping_steps=2",
+            "synthetic=25",
+            "softmax_epochs=1",
+        )
         for name in ("AWA2", "AWA2x10"):
             runs(root, name, "eszsl", "feature_ridge=1", "embedding_ridge=1")
 

@@ -25,6 +25,7 @@ class Nothing(Method):
         return features[:, : len(task.embeddings)]
 """
 RUNS = 10_000
+SEEDS = RUNS // 2
 
 
 def main() -> None:
@@ -52,12 +53,12 @@ def main() -> None:
         job += ["--results", root / "results", "--jobs", 1, "--seeds"]
 
         start = time.perf_counter()
-        command(*job, RUNS - 1)
+        command(*job, SEEDS - 1)
         print(f"one worker, each run: {1000 * (time.perf_counter() - start) / RUNS:.1f} ms")
         with timed("rerun with nothing to do"):
-            command(*job, RUNS - 1)
-        with timed("one more run, and the CSVs rebuilt"):
-            command(*job, RUNS)
+            command(*job, SEEDS - 1)
+        with timed("one more seed, and the CSVs rebuilt"):
+            command(*job, SEEDS)
         with timed("report"):
             command("report", "--results", root / "results", "--out", root / "reports")
 
