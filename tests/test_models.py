@@ -15,6 +15,8 @@ from safetensors import safe_open
 
 import bench as zsl
 from bench import conformance, registry
+from bench.engine.scaling import Scaler
+from bench.model import saving
 from methods.cvae import Cvae
 from tests.manual import example
 
@@ -110,6 +112,15 @@ def test_a_model_is_refused_only_if_an_edit_changes_its_answers(part, toy, tmp_p
     assert zsl.load(tmp_path / "model", plugins=[plugin("b.py", "(3 - 2)")]).classes
     with pytest.raises(zsl.InputError, match="now gives other scores"):
         zsl.load(tmp_path / "model", plugins=[plugin("c.py", -1)])
+
+
+def test_a_model_is_refused_if_a_change_to_the_harness_changes_its_scores(toy, tmp_path, monkeypatch):
+    zsl.fit("gaussian", toy.load()).save(tmp_path / "model")
+    monkeypatch.setattr(saving, "harness_digest", lambda: "later")
+    assert zsl.load(tmp_path / "model").classes
+    monkeypatch.setattr(Scaler, "features", lambda self, rows: rows)
+    with pytest.raises(zsl.InputError, match="now gives other scores"):
+        zsl.load(tmp_path / "model")
 
 
 def test_a_predictor_of_a_split_without_seen_test_rows_is_calibrated_all_the_same(toy):

@@ -1,10 +1,13 @@
 """Methods from outside the project."""
 
 import shlex
+import shutil
 import sys
 
 import pandas as pd
 import pytest
+import torch
+from safetensors.torch import save_file
 
 from bench import registry
 from bench.errors import InputError
@@ -104,6 +107,31 @@ EDITS = {  # what the plugin does as it loads and as it runs; the file, and its 
     ),
     "dynamic": ("", "sign = importlib.import_module('hid' + 'den').sign", "hidden.py", "sign = {}"),
 }
+
+
+def test_a_file_that_a_compiled_library_reads_counts_too(bench, toy, tmp_path):
+    toy.write()
+    inside = 'sign = load_file(Path(__file__).with_name("sign.safetensors"))["sign"]'
+    source = SIGNED.format(name="signed", top="from safetensors.torch import load_file", inside=inside)
+    (tmp_path / "m.py").write_text(source)
+    for sign in (1, -1):
+        save_file({"sign": torch.tensor(sign)}, tmp_path / "sign.safetensors")
+        bench("run", "--data", toy.root, "--seeds=1", "--plugin=m.py", "--method=signed")
+        assert (top1(tmp_path).signed > 33) == (sign > 0)
+
+
+def test_merged_folders_never_average_two_versions_of_a_file(bench, toy, tmp_path):
+    toy.write()
+    (tmp_path / "m.py").write_text(SIGNED.format(name="signed", top="", inside=READ))
+    job = ("run", "--data", toy.root, "--plugin=m.py", "--method=signed")
+    for seed, (folder, sign) in enumerate([("results", "1"), ("other", "-1")]):
+        (tmp_path / "sign.json").write_text(sign)
+        bench(*job, "--seeds=1", f"--first-seed={seed}", f"--results={folder}")
+    for part in ("records", "predictions", "cells"):
+        shutil.copytree(tmp_path / "other" / part, tmp_path / "results" / part, dirs_exist_ok=True)
+    (tmp_path / "sign.json").write_text("1")
+    assert "2 finished, 2 to do" in bench(*job, "--seeds=2")
+    assert pd.read_csv(tmp_path / "results" / "metrics.csv").query("metric == 'T1'").value.min() > 33
 
 
 def test_an_edit_to_anything_that_a_plugin_reads_reruns_it(bench, toy, tmp_path):

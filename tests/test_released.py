@@ -49,3 +49,12 @@ def test_results_of_format_1_keep_every_row_and_stay_apart_from_new_ones(bench, 
     boards = boards_of(results.cells_of("main"))
     assert [{own.cell.protocol for own in board.cells} for board in boards] == [{2}, {1}]
     assert "budget, first protocol" in page(pages(results, boards)["README.md"])
+
+
+def test_a_csv_of_format_1_is_kept_if_it_was_edited(tmp_path):
+    folder = shutil.copytree(STORED / "results-1", tmp_path / "results")
+    (folder / "fingerprint.txt").write_text("0123456789abcdef\n")
+    pd.read_csv(folder / "runs.csv").assign(notes="mine").to_csv(folder / "runs.csv", index=False)
+    open_results(folder)
+    (kept,) = folder.glob("*-edited-*")
+    assert set(pd.read_csv(kept).notes) == {"mine"}

@@ -1,17 +1,25 @@
 """Which runs the studies ask for, and what they store."""
 
+import json
 import shutil
 from collections import Counter
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
+import torch
 from scipy.io import savemat
 
 from bench import registry
 from bench.data.catalog import Catalog
+from bench.errors import DivergedError
+from bench.model.training import Training
+from bench.protocol import probes
 from bench.registry import preset
+from bench.results.folder import open_results
 from bench.runner.plan import Planner
 from bench.studies import built_in
+from methods.eszsl import Eszsl
 from tests import tiny
 
 BRIEF = ["--set=epochs=1", "--set=epoch_steps=16", "--set=hidden=16", "--set=synthetic=8", "--budget=quick"]
@@ -109,6 +117,21 @@ def test_a_users_study_forgets_the_rows_that_its_file_no_longer_has(bench, toy, 
         output = bench("run", "--data", toy.root, "--study", "ridge.toml", "--seeds", 1)
     assert "6 finished, 6 to do" in output
     assert list(pd.read_csv(tmp_path / "results" / "studies.csv").x) == [2, 3]
+    (tmp_path / "ridge.toml").write_text(source + "[3]")
+    bench("run", "--data", toy.root, "--study", "ridge.toml", "--seeds", 1, "--stage", "tune")
+    assert list(open_results(tmp_path / "results").files.studies.x) == ["2", "3"]
+
+
+@pytest.mark.parametrize("value", [torch.tensor(2.0), float("nan")])
+def test_a_diagnostic_is_a_finite_number_or_a_failure(value, toy):
+    method = type("Measured", (Eszsl,), {"diagnose": lambda self, data: {"a": value}})
+    settings, dataset = Eszsl.defaults.changed({"feature_ridge": 1, "embedding_ridge": 1}), toy.load()
+    tuned = tiny.validated(method, settings, dataset).scores
+    with pytest.raises(DivergedError) if value != value else nullcontext():
+        lines = probes.measure(
+            {"kind": "diagnostics"}, Training(method, settings, dataset, 0, tiny.FAST), None, tuned
+        )
+        assert json.dumps(lines) == '[{"metric": "a", "value": 2.0}]'
 
 
 @pytest.mark.parametrize(("mapping", "moved"), [(False, False), (True, True)])

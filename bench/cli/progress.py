@@ -33,11 +33,10 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
     if dry_run:
         return True
     before = listing.listed(store)
-    store.keep_definitions(studies)
-    # Tuning alone fills no study's row.
-    listing.ask(
-        store, [each.request for each in schedule.experiments], schedule.plan.studies * schedule.final
-    )
+    if schedule.final:  # tuning alone fills no study's row, so it must not replace one
+        store.keep_definitions(studies)
+    rows = schedule.plan.studies if schedule.final else []
+    listing.ask(store, [each.request for each in schedule.experiments], rows)
     try:
         if ahead:
             _execute(schedule, workers, remaining, forecast)
@@ -45,6 +44,8 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
         workers.close()
         with suppress(OSError):
             refresh(store.folder)
+        for line in changes(before, listing.listed(store)):
+            console.print(line)
         console.print("Stopped. Finished runs are kept, and the same command carries on.")
         raise
     refresh(store.folder)

@@ -20,6 +20,7 @@ from bench.method import Method
 from bench.model.fitted import Choices, Fitted
 from bench.model.scaled import Model
 from bench.registry import explain, origin
+from bench.registry.code import harness_digest
 
 MODEL_FORMAT = 2
 _PLAIN = Compute("cpu", "fp32")
@@ -45,6 +46,7 @@ def save(fitted: Fitted, folder: Path) -> None:
         "classes": fitted.classes,
         "code": origin(method).digest,
         "loads": origin(method).loads,
+        "harness": harness_digest(),
         "synthetic": task.synthetic,
         "classifier_sizes": final and final.sizes,
     }
@@ -102,7 +104,7 @@ def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method
         ) from error
     if changed:
         raise InputError(
-            f"{folder}: the code of {name} has changed since this model was saved, and now gives other "
+            f"{folder}: the code behind {name} has changed since this model was saved, and now gives other "
             "scores. Go back to that code, or save the model again."
         )
     return fitted
@@ -117,11 +119,15 @@ def _from_format_1(facts: Any, parts: dict[str, State]) -> None:
 
 def _answers_changed(folder: Path, method: type[Method], facts: Any, parts: dict[str, State]) -> bool:
     source = origin(method)
-    if source.digest and facts["code"] == source.digest and source.on_disk(facts["loads"]) == facts["loads"]:
+    same = (
+        source.digest and facts["code"] == source.digest and source.on_disk(facts["loads"]) == facts["loads"]
+    )
+    if same and facts.get("harness", harness_digest()) == harness_digest():
         return False
     if "answers" in parts:
         now = _answers(_assemble(Fitted, method, facts, parts, _PLAIN), parts["questions"])
-        return not _agree(parts["answers"], now)
+        # Another PyTorch may draw other noise, so generated rows count only against an edit to the method.
+        return not _agree(*({"scores": each["scores"]} if same else each for each in (parts["answers"], now)))
     if not method.__module__.startswith("methods."):  # the tests hold those to models of format 1
         log.warning("%s may be from other code of %s, and is too old to be checked.", folder, method.name)
     return False

@@ -23,6 +23,7 @@ from bench.identity import digest
 from bench.method import Method
 from bench.model.scaled import Model
 from bench.registry import Origin, origin
+from bench.registry.code import named_files
 from bench.settings import AFTER_TRAINING, Settings, spell
 
 WHOLE = "1"
@@ -75,7 +76,12 @@ class Training:
                 note_loads()
             settings = replace(self.settings)
             unread = _unreadable(settings, self.method.after_training)
-            with source.running(note_loads), self.compute.seeded(self.seed), unread:
+            paths = [text for text in self.settings.spelt().values() if Path(text).suffix[1:2].isalpha()]
+            with (
+                source.running(note_loads, paths + named_files(source.module)),
+                self.compute.seeded(self.seed),
+                unread,
+            ):
                 model = Model.of(self.method, settings, self.dataset, self.compute)
                 return (folder and _stored(model, folder)) or _fit(model, folder)
 

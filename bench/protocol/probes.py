@@ -1,5 +1,6 @@
 """Measurements on a final run's model, at the checkpoint chosen on validation. None trains it again."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 
 from bench.data.dataset import Dataset
 from bench.data.splits import SPLIT_SEED, fold
+from bench.errors import DivergedError
 from bench.model.scaled import Model
 from bench.model.training import Training
 from bench.protocol.choice import Score, best
@@ -37,7 +39,10 @@ def measure(
             return _tsne(
                 model, dataset, seed, probe["seen_classes"], probe["unseen_classes"], probe["points"]
             )
-        return [{"metric": name, "value": value} for name, value in model.method.diagnose(model.data).items()]
+        found = {str(name): float(value) for name, value in model.method.diagnose(model.data).items()}
+    if wrong := [name for name, value in found.items() if not math.isfinite(value)]:
+        raise DivergedError(f"the diagnostic {wrong[0]} is not finite")
+    return [{"metric": name, "value": value} for name, value in found.items()]
 
 
 def _by_count(

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import pkgutil
 import sys
 import traceback
@@ -40,8 +41,10 @@ class Origin:
         self.plugin.activate() if self.plugin else deactivate()
 
     @contextmanager
-    def running(self, on_load: Callable[[], object] = lambda: None) -> Iterator[None]:
-        """Around every call of the method's code."""
+    def running(
+        self, on_load: Callable[[], object] = lambda: None, names: Iterable[str] = ()
+    ) -> Iterator[None]:
+        """Around every call of the method's code. Any of `names` that is a file counts as read."""
 
         def note(path: Path, reader: object) -> None:
             # The name must not change when the method's folder moves.
@@ -51,6 +54,9 @@ class Origin:
                 on_load()
 
         self.activate()
+        for path in (place / name for name in names for place in (Path(), self._home)):
+            if os.path.isfile(path):  # noqa: PTH113 Path raises on text that is too long for a name
+                note(path, None)
         with watching(self.module, note):
             yield
 

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,7 @@ from bench.identity import digest
 
 HARNESS = Path(__file__).parents[1]
 _SYSTEM = [Path(each) for each in (sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev")]
+_COMPILED = re.compile(r"'([^'{}\n]+\.(?:safetensors|h5|hdf5|onnx|parquet|feather|gguf))'")
 _CHOICES = {"presets", "grid"}
 """A run's identity holds its own settings, so another dataset's preset must not be part of it."""
 
@@ -51,6 +53,13 @@ def texts_of(modules: Iterable[str]) -> set[str]:
             imports = [resolve_name(each, package) for each in imports if package or each[0] != "."]
             pending += [each for each in imports if _is_authors(each, packages)]
     return texts
+
+
+def named_files(module: str) -> list[str]:
+    """The names in a module's text that compiled libraries would open, unseen by `watching`."""
+    plugin, file = getattr(sys.modules.get(module), "__plugin__", None), _file(module)
+    source = plugin.source if plugin else Path(file).read_bytes() if file.endswith(".py") else b""
+    return _COMPILED.findall(_parse(source)[0])
 
 
 def essence(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -136,6 +137,10 @@ def _probes(store: Store, cells: dict[Cell, Listed], lines: list[Line]) -> tuple
             head = {"study": study, "run_id": final["run_id"], "status": record["status"]}
             if record["status"] != "ok":
                 probes.append(head | {"error": record["error"]})
+            elif not all(
+                math.isfinite(row.get("value", 0)) for row in record["rows"]
+            ):  # format 1 stored those
+                probes.append(head | {"status": "diverged", "error": "a diagnostic is not finite"})
             elif probe["kind"] != "tsne":
                 probes += [head | row | {"value": round(row["value"], 4)} for row in record["rows"]]
             else:
@@ -164,7 +169,7 @@ def _interval(estimate: Estimate, classifier: str, metric: str) -> Line:
         "seeds": estimate.seeds,
         "covers": estimate.covers,
     }
-    ends = {} if estimate.margin is None else {"low": -estimate.margin, "high": estimate.margin}
+    ends = {"low": -estimate.margin, "high": estimate.margin} if estimate.margin else {}
     return line | {name: round(estimate.mean + step, 4) for name, step in ({"mean": 0} | ends).items()}
 
 
@@ -175,22 +180,22 @@ def _summary(results: Results) -> Iterator[Line]:
 
 
 def _differences(results: Results) -> Iterator[Line]:
-    for study in results.definitions():
+    for study in (study for study in results.definitions() if not study.probe()):
         if study.output == "leaderboard":
             tables = [board.pairs for board in boards_of(results.cells_of(study.name))]
         else:
-            tables = [trial.pairs for trial in trials_of(study, results) if not study.probe()]
+            tables = [trial.pairs for trial in trials_of(study, results)]
         for pairs in tables:
-            for a, b in {(a.cell, b.cell): (a, b) for a, b in pairs}.values():
-                names = {
-                    f"{k}_{side}": v for side, c in (("a", a), ("b", b)) for k, v in c.cell._asdict().items()
-                }
-                for classifier, metric in a.reported:
-                    if (gap := a.sample(metric, classifier) - b.sample(metric, classifier)).values:
-                        p = gap.p(len(pairs))
-                        tested = {
-                            "study": study.name,
-                            "comparisons": len(pairs),
-                            "p": p and float(f"{p:.3g}"),
-                        }
-                        yield names | tested | _interval(gap.estimate(len(pairs)), classifier, metric)
+            for a, b in dict.fromkeys(pairs):
+                yield from ({"study": study.name} | line for line in _compared(a, b, len(pairs)))
+
+
+def _compared(a: CellResults, b: CellResults, comparisons: int) -> Iterator[Line]:
+    sides = {"a": a.cell._asdict(), "b": b.cell._asdict()}
+    names = {f"{name}_{side}": value for side, cell in sides.items() for name, value in cell.items()}
+    for classifier, metric in a.reported:
+        if (gap := a.sample(metric, classifier) - b.sample(metric, classifier)).values:
+            estimate = gap.estimate(comparisons)
+            p = None if a.terms.untestable(estimate) else gap.p(comparisons)
+            tested = {"comparisons": comparisons, "p": p and float(f"{p:.3g}")}
+            yield names | tested | _interval(estimate, classifier, metric)

@@ -3,6 +3,8 @@
 `fingerprint.txt` holds the fingerprint of the records, then a digest of each CSV as it was written.
 """
 
+import csv
+import io
 import logging
 import os
 import re
@@ -11,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from bench.errors import InputError
-from bench.files import write_text
+from bench.files import as_typed, write_text
 from bench.identity import digest
 from bench.results.cells import Results
 from bench.results.export import COLUMNS, texts
@@ -19,7 +21,6 @@ from bench.results.read import ResultFiles
 from bench.results.store import Store
 
 STAMP = "fingerprint.txt"
-_NEW_IN_FORMAT_2 = ("summary", "differences")
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +82,11 @@ def refresh(folder: Path) -> None:
         fingerprint, new = store.fingerprint(), texts(store)
         digests = [digest(text) for text in new.values()]
         for path in filter(Path.exists, _paths(folder)):
-            of_format_1 = len(stamp) == 1 and path.stem not in _NEW_IN_FORMAT_2  # whose stamp had no digests
-            if not of_format_1 and (found := _digest(path)) not in stamp + digests:
+            if len(stamp) == 1 and _says_nothing_more(
+                _content(path), new[path.stem]
+            ):  # format 1 had no digests
+                continue
+            if (found := _digest(path)) not in stamp + digests:
                 kept = path.rename(path.with_stem(f"{path.stem}-edited-{found[:6]}"))
                 log.warning("%s had been edited. It is rebuilt, and the edited file is now %s.", path, kept)
         # If this command is killed now, the next must know both versions of each file as ours.
@@ -91,6 +95,14 @@ def refresh(folder: Path) -> None:
         for name, text in new.items():
             write_text(folder / f"{name}.csv", text)
         write_text(folder / STAMP, "\n".join([fingerprint, *digests, ""]))
+
+
+def _says_nothing_more(old: str, new: str) -> bool:
+    """Whether each line of a CSV is also in its successor, which has further columns."""
+    before, after = (csv.DictReader(io.StringIO(text, newline="")) for text in (old, new))
+    columns = before.fieldnames or []
+    kept = {tuple(as_typed(line.get(name, "?")) for name in columns) for line in after}
+    return all(tuple(map(str, line.values())) in kept for line in before)
 
 
 def _paths(folder: Path) -> list[Path]:

@@ -1,11 +1,13 @@
 """The results folder: a record of each run, and of each request for one. Imports no PyTorch."""
 
 import json
+import logging
 import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +20,7 @@ from bench.results import migration
 FORMAT_VERSION = 2
 _RESERVE_BYTES = 2 << 20
 type Record = dict[str, Any]
+_warn = cache(logging.getLogger(__name__).warning)
 
 
 def probe_id(run_id: str, probe: object) -> str:
@@ -47,8 +50,7 @@ class Store:
 
     def records(self) -> list[Record]:
         """Of every run, oldest first."""
-        ids = sorted({path.name.partition(".")[0] for path in self._files("records")})
-        records = migration.records(list(filter(None, map(self.read, ids))))
+        records = migration.records(list(filter(None, map(self.read, self._ids()))))
         return sorted(records, key=lambda record: record["time"])
 
     def requests(self, kind: str) -> list[Record]:
@@ -60,7 +62,7 @@ class Store:
         """The files that runs of this code have read, each with its digest in the first of them."""
         if self._loads is None:
             self._loads = {}
-            for record in reversed(self.records()):
+            for record in sorted(map(self._stored, self._ids()), key=lambda each: -each.get("time", 0)):
                 self._loads.setdefault(record.get("code"), {}).update(record.get("loads", {}))
         return self._loads.get(code, {})
 
@@ -92,6 +94,10 @@ class Store:
         name, log, predictions = record["run_id"], record.pop("log", None), record.pop("predictions", None)
         if self.has(name):
             return
+        if (other := self._stored(name)) and not self._success(name):
+            self._write(
+                self.folder / "superseded" / f"{name}-{digest(other)}.json", json.dumps(other).encode()
+            )
         if predictions:
             self._write(self.predictions(name), predictions)
         # A failure has a name of its own, so that it neither counts as finished nor replaces a success.
@@ -128,10 +134,25 @@ class Store:
             self._reserve.close()
             self._write(path, content)
 
-    def _success(self, run_id: str) -> Record:
+    def _ids(self) -> list[str]:
+        return sorted({path.name.partition(".")[0] for path in self._files("records")})
+
+    def _stored(self, run_id: str) -> Record:
         if run_id not in self._finished and (path := self.folder / "records" / f"{run_id}.json").exists():
             self._finished[run_id] = _parse(path)
         return self._finished.get(run_id, {})
+
+    def _success(self, run_id: str) -> Record:
+        """Not a run from another folder, whose identity took another version of a file for the first."""
+        record = self._stored(run_id)
+        for name in record.get("loads", {}).keys() - record.get("edited", []):
+            if (
+                self.first_loads(record["code"]).setdefault(name, record["loads"][name])
+                != record["loads"][name]
+            ):
+                _warn(f"Some runs in {self.folder} read another version of {name}, and count as not run.")
+                return {}
+        return record
 
     def _files(self, kind: str, suffix: str = "json") -> list[Path]:
         return sorted(self.folder.glob(f"{kind}/[!.]*.{suffix}"))

@@ -58,7 +58,8 @@ class Experiment:
         self.code = origin(method).digest
         first = store.first_loads(self.code) if store else {}
         self.loads = origin(method).on_disk(first)
-        code = self.code, sorted(self.loads.items() - first.items()), NUMERICS_VERSION, SCORING_VERSION
+        self.edited = sorted(self.loads.items() - first.items())
+        code = self.code, self.edited, NUMERICS_VERSION, SCORING_VERSION
         training = self.dataset.training_digest, dataset.validation_classes
         self.setup = digest(self.cell, code, self.settings.spelt(), precision, *training)
         """Covers all that can move a validation score. No test row is part of it."""
@@ -160,6 +161,7 @@ class Run:
             "candidate": self.candidate,
             "precision": experiment.precision,
             "code": experiment.code,
+            "edited": [name for name, _ in experiment.edited],
             "setup": experiment.setup,
             "version": experiment.version if self.tuned else None,
             "settings": asdict(experiment.candidates[self.candidate]),
