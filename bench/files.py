@@ -1,11 +1,14 @@
 """Opens the files that users name, and writes ours whole or not at all."""
 
+import gzip
 import os
 import re
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from bench.errors import InputError
 
@@ -62,13 +65,21 @@ def require_file(path: Path) -> None:
             )
 
 
-def lines(path: Path) -> Iterator[str]:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     require_file(path)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield from file
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
-        raise InputError(f'{path}: not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from error
+        raise InputError(f'{path}: not UTF-8 text. If it is a table, save it as "CSV UTF-8".') from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: not a whole gzip file ({error}).") from error
+
+
+def lines(path: Path) -> Iterator[str]:
+    with open_text(path) as file:
+        yield from file
 
 
 def listed(path: Path) -> list[str]:

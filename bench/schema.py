@@ -54,9 +54,11 @@ class Data(NamedTuple):
     @property
     def description(self) -> str:
         shots = f", {self.shots}-shot" if self.shots else ""
-        return (
-            f"{self.dataset}: {self.features} features, {self.embedding} embedding, {self.split} split{shots}"
+        is_sentences = self.embedding == "sent" or (self.dataset.upper(), self.embedding) == ("FLO", "att")
+        embedding = (
+            f"sentence embedding ({self.embedding})" if is_sentences else f"{self.embedding} embedding"
         )
+        return f"{self.dataset}: {self.features} features, {embedding}, {self.split} split{shots}"
 
 
 class Cell(NamedTuple):

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from bench.errors import InputError, choose
+from bench.limits import WHOLE_SETTING
 
 Count = Annotated[int, "at least 1"]
 Weight = Annotated[float, "at least 0"]
@@ -114,6 +115,8 @@ def _convert(key: str, kind: Any, value: object) -> Any:
         number = kind(text)
     except ValueError:
         number = math.nan
+    if kind is int and abs(number) > WHOLE_SETTING:
+        raise InputError(f"Setting {key} must be at most {WHOLE_SETTING:,}.")
     if not math.isfinite(number):
         raise InputError(f"Setting {key} must be a {'whole ' * (kind is int)}number, not {text!r}.")
     return number

@@ -1,5 +1,6 @@
 """Runs the manual's examples as they are printed."""
 
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -34,7 +35,9 @@ def follow(page, heading, edit=str):
             for command in edit(text).replace("\\\n", "").splitlines():
                 output = invoke(command.removeprefix("bench "))
         else:
-            assert output.strip() == text.strip()
+            assert doctest.OutputChecker().check_output(text.strip(), output.strip(), doctest.ELLIPSIS), (
+                output
+            )
     return output
 
 

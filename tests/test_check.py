@@ -78,6 +78,22 @@ def test_only_cells_of_one_protocol_are_compared(baseline, fresh, tmp_path):
         compare(old, fresh)
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", " , "),
+        lambda text: "Results\n" + text.replace("run_id", "Run_ID") + "  \n,,,\n",
+    ],
+)
+def test_a_csv_that_a_spreadsheet_has_saved_reads_the_same(baseline, fresh, resave):
+    rerun(fresh, SCORES + 0.5)
+    expected, path = compare(baseline, fresh).output, fresh.results / "metrics.csv"
+    path.write_text(resave(path.read_text()))
+    assert check("--baseline", baseline.results, "--results", fresh.results).output == expected
+
+
 def test_only_val_selection_counts(baseline, fresh):
     rerun(fresh)
     for line in fresh.rows["metrics"]:

@@ -6,7 +6,7 @@ from scipy.io import loadmat, savemat
 
 from bench.data import glyphs, xlsa17
 from bench.data.catalog import Catalog
-from bench.data.splits import fold, hold_out
+from bench.data.splits import few_shot, fold, hold_out
 from bench.errors import InputError
 
 # Seen, unseen and validation classes; training, test-seen and test-unseen rows (Xian et al. 2018).
@@ -25,7 +25,10 @@ def stand_in(real_data, tmp_path, name):
         shutil.copyfile(path, folder / path.name)
     labels = np.loadtxt(source / "labels.txt", dtype=np.uint16)
     labels = labels.astype(np.uint8) if labels.max() < 256 else labels
-    savemat(folder / "res101.mat", {"features": np.ones((2, len(labels))), "labels": labels[:, None]})
+    savemat(
+        folder / "res101.mat",
+        {"features": np.arange(2.0 * len(labels)).reshape(2, -1), "labels": labels[:, None]},
+    )
     return source, folder
 
 
@@ -89,6 +92,11 @@ def test_the_version_1_leak_in_flo_is_kept_out(real_data):
         (lambda toy: toy.split.update(test_unseen_loc=np.array([])), "test_unseen_loc is empty"),
         (lambda toy: toy.split.pop("trainval_loc"), "no variable trainval_loc"),
         (lambda toy: toy.split.update(val_loc=toy.split["trainval_loc"]), "tuning needs two others"),
+        (lambda toy: toy.split.update(val_loc=toy.split["trainval_loc"][:5]), "1 of the 9 training classes"),
+        (lambda toy: toy.split.update(test_seen_loc=np.array([1, 6, 1])), "test_seen_loc lists 1 rows twice"),
+        (lambda toy: toy.split.update(allclasses_names=list("abcdefghijkA")), "two classes are named 'A'"),
+        (lambda toy: toy.split.update(att=1e20 * toy.split["att"]), "largest value of att is 1e"),
+        (lambda toy: setattr(toy, "features", 1e-25 * toy.features), "largest value of features"),
     ],
 )
 def test_bad_data_is_refused_with_its_cause(toy, change, message):
@@ -111,6 +119,9 @@ def test_a_class_list_as_windows_saves_it_names_the_validation_classes(toy):
     (folder / "allclasses.txt").write_text("\n".join(f"class {index}" for index in range(12)))
     (folder / "valclasses1.txt").write_bytes(b"\xef\xbb\xbfClass 4 \r\n\r\nclass 1\r\n")
     assert list(toy.load().validation_classes) == [1, 4]
+    (folder / "valclasses1.txt").write_text("class 1\nclass 11")
+    with pytest.raises(InputError, match="'class 11' is not a seen class"):
+        toy.load()
 
 
 def test_without_any_list_the_validation_classes_are_a_fixed_draw(toy):
@@ -130,10 +141,36 @@ def test_holding_out_takes_a_fifth_and_empties_no_class(seed):
     random = np.random.default_rng(seed)
     sizes = random.integers(1, 40, size=8)
     labels = random.permutation(np.repeat(np.arange(8), sizes))
-    kept, held = hold_out(np.arange(len(labels)), labels)
+    kept, held = hold_out(np.arange(len(labels)), labels, np.arange(len(labels)))
     assert sorted([*kept, *held]) == list(range(len(labels)))
     assert set(labels[kept]) == set(range(8))
     assert (abs(np.bincount(labels[held], minlength=8) - sizes / 5) < 1).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_copies_of_a_row_never_fall_on_both_sides(toy, seed):
+    random = np.random.default_rng(seed)
+    toy.features[1::2] = toy.features[::2]
+    toy.features[random.permutation(240)[:30]] = toy.features[random.permutation(240)[:30]]
+    whole = toy.load()
+    for split in (fold(whole, seed), fold(few_shot(whole, 2), seed)):
+        held = np.append(split.test_seen_rows, split.test_unseen_rows)
+        assert not set(whole.row_digests[split.train_rows]) & set(whole.row_digests[held])
+    shots = few_shot(whole, 2)
+    assert not set(whole.row_digests[shots.train_rows[-6:]]) & set(whole.row_digests[shots.test_unseen_rows])
+
+
+def test_degenerate_data_gets_a_warning(toy, caplog):
+    toy.split["att"][:, 3] = toy.split["att"][:, 10]
+    toy.split["test_unseen_loc"], toy.features = np.arange(201, 221), np.zeros_like(toy.features)
+    toy.load()
+    for words in (
+        "the same features",
+        "4, 11 have the same embedding",
+        "T1 is always 100",
+        "copies of training",
+    ):
+        assert words in caplog.text
 
 
 def test_unseen_glyphs_are_new_pairs_of_seen_parts():

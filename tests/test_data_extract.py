@@ -1,11 +1,12 @@
 import json
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from scipy.io import loadmat
 
 from bench.data import matlab
@@ -17,7 +18,8 @@ from tests.manual import follow, invoke
 
 transformers = pytest.importorskip("transformers")
 FINETUNE = "data extract images --finetune toy --data data"
-PREPROCESSING = {"size": 32, "image_mean": [0.4, 0.5, 0.6], "image_std": [0.1, 0.2, 0.4]}
+PREPROCESSING = {"image_processor_type": "ViTImageProcessor", "size": 32}
+PREPROCESSING |= {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.1, 0.2, 0.4]}
 
 
 @pytest.fixture(autouse=True)
@@ -96,11 +98,14 @@ def test_any_kind_of_image_is_read_and_other_files_are_named(resnet):
         (Image.new("RGB", (9, 5), (255, 0, 51)), (1, 0, 0.2)),
         (Image.new("RGBA", (9, 5), (0, 0, 0, 0)), (1, 1, 1)),
         (Image.fromarray(np.full((5, 9), 51 * 257, np.uint16)), (0.2, 0.2, 0.2)),
+        (Image.fromarray(np.full((5, 9), 819, np.uint16)), (0.2, 0.2, 0.2)),
+        (Image.fromarray(np.full((5, 9), 51, np.int32)), (0.2, 0.2, 0.2)),
+        (Image.fromarray(np.full((5, 9), 0.2, np.float32)), (0.2, 0.2, 0.2)),
     ],
 )
 def test_pixels_are_normalised_as_the_model_says(resnet, image, colour):
-    image.save("image.png")
-    pixels = Backbone(str(resnet)).pixels([Path("image.png")])
+    image.save("image.tif")
+    pixels = Backbone(str(resnet)).pixels([Path("image.tif")])
     expected = (np.array(colour) - PREPROCESSING["image_mean"]) / PREPROCESSING["image_std"]
     assert pixels.shape == (1, 3, 32, 32)
     assert np.allclose(pixels.mean((0, 2, 3)), expected, atol=1e-4)
@@ -122,6 +127,67 @@ def test_a_classifiers_vit_gives_its_class_token_not_a_random_pooling(tmp_path):
     model = transformers.ViTForImageClassification(config).eval()
     backbone, pixels = Backbone(str(saved(model, tmp_path / "vit"))), torch.rand(2, 3, 32, 32)
     assert torch.allclose(backbone(pixels), model.vit(pixels).last_hidden_state[:, 0], atol=1e-6)
+
+
+SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+
+
+def test_a_masked_autoencoder_sees_the_whole_image_each_time(tmp_path):
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(**SMALL, image_size=32, patch_size=4))
+    draw("a.png")
+    first, second = Backbone(str(saved(model, tmp_path / "mae"))).features([Path("a.png")] * 2, 1)
+    np.testing.assert_allclose(first, second, atol=1e-5)
+
+
+def test_clip_gives_the_projected_features_of_its_own_crop():
+    config = transformers.CLIPConfig(text_config=SMALL, vision_config=SMALL, projection_dim=5)
+    model, processor = transformers.CLIPModel(config).eval(), transformers.CLIPImageProcessor()
+    model.save_pretrained("clip")
+    processor.save_pretrained("clip")
+    draw("a.png")
+    pixels = processor(Image.open("a.png"), return_tensors="pt").pixel_values
+    expected = model.visual_projection(model.vision_model(pixels).pooler_output).detach()
+    np.testing.assert_allclose(Backbone("clip").features([Path("a.png")], 1), expected, atol=1e-4)
+
+
+def test_efficientnet_is_normalised_in_its_own_way(resnet):
+    processor = transformers.EfficientNetImageProcessor(size={"height": 32, "width": 32})
+    processor.save_pretrained(shutil.copytree(resnet, "model"))
+    Image.new("RGB", (9, 5), (255, 0, 51)).save("a.png")
+    expected = processor(Image.open("a.png"), return_tensors="pt").pixel_values
+    torch.testing.assert_close(Backbone("model").pixels([Path("a.png")]), expected)
+
+
+def test_a_timm_model_gives_what_timm_gives():
+    timm = pytest.importorskip("timm")
+    try:
+        model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    except Exception as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
+    draw("a.png")
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    expected = model(transform(Image.open("a.png"))[None]).detach()
+    np.testing.assert_allclose(
+        Backbone("timm/resnet18.a1_in1k").features([Path("a.png")], 1), expected, atol=1e-4
+    )
+    assert Backbone("timm/resnet18.a1_in1k", 48).pixels([Path("a.png")]).shape == (1, 3, 48, 48)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_image_is_turned_upright(orientation):
+    draw("a.png")
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    for name in ("turned.png", "turned.tif"):
+        Image.open("a.png").save(name, exif=exif)
+        assert images.open_rgb(Path(name)).tobytes() == ImageOps.exif_transpose(Image.open(name)).tobytes()
+
+
+def test_a_mistyped_exif_tag_does_no_harm():
+    entries = struct.pack("<HHII", 0x112, 3, 1, 6) + struct.pack("<HHI4s", 0x11A, 2, 4, b"bad")
+    Image.new("RGB", (9, 5)).save(
+        "a.jpg", exif=b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    )
+    assert images.open_rgb(Path("a.jpg")).size == (5, 9)
 
 
 def test_pickled_weights_and_a_models_own_code_are_never_run(resnet):

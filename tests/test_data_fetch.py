@@ -96,7 +96,8 @@ def test_the_inspect_example(real_data):
     folder.mkdir(parents=True)
     shutil.copyfile(source / "att_splits.v1.mat", folder / "att_splits.mat")
     labels = np.loadtxt(source / "labels.txt")
-    savemat(folder / "res101.mat", {"features": np.ones((2048, len(labels)), np.uint8), "labels": labels})
+    features = np.random.default_rng(0).integers(9, size=(2048, len(labels)), dtype=np.uint8)
+    savemat(folder / "res101.mat", {"features": features, "labels": labels})
     follow("data.md", "Inspect a dataset")
 
 
@@ -166,7 +167,7 @@ def test_a_bad_member_leaves_nothing_behind(server, members, tmp_path, name, dat
     ("change", "message"),
     [
         (lambda server: server.files.clear(), "404.*--from"),
-        (lambda server: setattr(server, "claimed", 10**7), "connection closed after"),
+        (lambda server: setattr(server, "claimed", 10**7), "download failed.*IncompleteRead"),
         (lambda server: setattr(server, "claimed", 10**12), "far more than"),
         (lambda server: server.files.update(xlsa17=b"<html>Log in</html>"), "not a whole zip"),
         (lambda server: server.files.update(xlsa17=zipped({"a.txt": b""})), "no dataset in it"),

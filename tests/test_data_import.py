@@ -88,7 +88,7 @@ def test_a_class_without_rows_is_left_out_and_named():
     ("labels", "options", "message"),
     [
         (["zebar", *LABELS[1:]], "--unseen ox", "no embedding in a.csv for 'zebar'. Did you mean 'zebra'"),
-        (np.arange(35) % 7, "--unseen ox", "never matched by row"),
+        (np.arange(35) % 7, "--unseen ox", "Pass --classes"),
         (LABELS[1:], "--unseen ox", "34 labels, but x.npy has 35 rows"),
         (["ox", *LABELS], "--unseen ox", "36 labels"),
         (LABELS, "--unseen ox,zebar", "'zebar' is not a class"),

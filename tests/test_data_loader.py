@@ -1,9 +1,11 @@
 import shutil
+import struct
 import sys
 
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 
 from bench.data import matlab, memory
 from bench.data.catalog import Catalog
@@ -124,6 +126,87 @@ def test_a_cgroups_limit_counts(tmp_path, monkeypatch, membership, limit):
     assert memory.available() == 5000
     (tmp_path / limit).write_text("max\n")
     assert memory.available() == 8192
+
+
+def test_a_sparse_matrix_is_read(toy):
+    digest = toy.load().digest
+    add_features(toy, "res101.mat", features=scipy.sparse.csc_array(toy.features.T))
+    assert Catalog(toy.root).load("Toy").digest == digest
+
+
+def test_a_matlab_string_beside_the_variables_does_no_harm(toy):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    digest, opaque = toy.load().digest, element(6, struct.pack("<II", 17, 0))
+    inner = element(6, struct.pack("<II", 13, 0)) + element(5, struct.pack("<ii", 1, 1)) + element(1, b"")
+    opaque += b"".join(element(1, text) for text in (b"note", b"MCOS", b"string"))
+    with (toy.root / "Toy/res101.mat").open("ab") as file:
+        file.write(element(14, opaque + element(14, inner + element(6, bytes(4)))))
+    assert Catalog(toy.root).load("Toy").digest == digest
+
+
+def test_labels_must_agree_with_the_images_folders(toy):
+    toy.split["allclasses_names"] = names = ["kitchen", "bakery_kitchen", *NAMES[2:]]
+    toy.write()
+    folders = ["k/kitchen", "b/bakery/kitchen", *NAMES[2:]]
+    add_features(toy, "res101.mat", image_files=[f"{folders[label - 1]}/1.jpg" for label in toy.labels])
+    assert list(Catalog(toy.root).load("Toy").class_names) == names
+    add_features(toy, "res101.mat", image_files=[f"{names[-label]}/1.jpg" for label in toy.labels])
+    with pytest.raises(InputError, match="in class 11/ have label 1, which is the class kitchen"):
+        Catalog(toy.root).load("Toy")
+
+
+def test_a_second_feature_file_borrows_the_labels_or_must_agree_with_them(toy):
+    digest = toy.load().digest
+    matlab.write(toy.root / "Toy/tuned.mat", {"features": toy.features})
+    assert Catalog(toy.root).load("Toy", "tuned").digest == digest
+    add_features(toy, "mine.mat", labels=np.where(toy.labels < 3, 3 - toy.labels, toy.labels))
+    with pytest.raises(InputError, match=r"mine\.mat: row 1 has label 2, but 1 in res101\.mat"):
+        Catalog(toy.root).load("Toy", "mine")
+
+
+def test_a_split_file_may_hold_further_embeddings(toy):
+    toy.split["att_words"] = np.arange(1, 37).reshape(3, 12)
+    toy.write()
+    assert np.array_equal(
+        Catalog(toy.root).load("Toy", embedding="att_words").embeddings.T, toy.split["att_words"]
+    )
+    assert "from att (also att_words)" in invoke(f"data inspect toy --data {toy.root}")
+
+
+def test_numbered_splits_share_one_feature_file(toy):
+    digest, folder = toy.load().digest, toy.root / "Toy"
+    matlab.write(folder / "split_10/att_splits.mat", toy.split | {"test_seen_loc": toy.test_seen[::2] + 1})
+    (folder / "split_2").mkdir()
+    (folder / "att_splits.mat").rename(folder / "split_2/att_splits.mat")
+    for root in (toy.root, folder):
+        assert list(Catalog(root).folders) == ["Toy"]
+        first = Catalog(root).load("Toy")
+        assert (first.split_name, first.digest) == ("split_2", digest)
+    assert len(Catalog(toy.root).load("Toy", split="split_10").test_seen_rows) == 18
+
+
+def test_rows_that_come_already_split(toy, tmp_path):
+    whole = toy.load()
+    parts = {
+        "train": whole.train_rows,
+        "test_seen": whole.test_seen_rows,
+        "test_unseen": whole.test_unseen_rows,
+    }
+    rows = {f"{name}_fea": toy.features[own] for name, own in parts.items()}
+    matlab.write(tmp_path / "FLO/data.mat", rows | {"attribute": whole.embeddings})
+    labels = {
+        f"{name}_{'idx' if name == 'train' else 'idex'}": toy.labels[own] for name, own in parts.items()
+    }
+    matlab.write(tmp_path / "FLO/label.mat", labels)
+    assert Catalog(tmp_path).load("FLO", embedding="sent").digest == whole.digest
+
+
+def test_a_benchmark_without_its_features_says_where_they_come_from(toy):
+    (toy.write().rename(toy.root / "AWA2") / "res101.mat").unlink()
+    with pytest.raises(InputError, match=r"`bench data fetch AWA2 --data .*` gets it from xlsa17\.zip"):
+        Catalog(toy.root).load("AWA2")
 
 
 def test_fine_tuned_features_are_not_the_default(toy):

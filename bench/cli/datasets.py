@@ -9,12 +9,39 @@ from bench.cli.options import Data, Embedding, Features, Split
 from bench.errors import InputError
 
 if TYPE_CHECKING:
+    from bench.data.adding import Addition
     from bench.data.catalog import Catalog
     from bench.data.xlsa17 import Reading
+    from bench.extract.texts import Embedder
 
 app = typer.Typer(help="Get, make and inspect datasets.", no_args_is_help=True, rich_markup_mode=None)
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
+DatasetName = Annotated[str, typer.Argument(metavar="DATASET")]
+AddedName = Annotated[
+    str, typer.Option("--name", metavar="NAME", help="What --features or --embedding will call it.")
+]
+LabelFile = Annotated[
+    Path | None, typer.Option("--labels", metavar="FILE", help="Each row's class, perhaps after its id.")
+]
+LabelColumn = Annotated[
+    str, typer.Option(metavar="NAME|N", help="The column of classes: in --labels, or else in --features.")
+]
+EmbeddingFile = Annotated[
+    Path | None,
+    typer.Option("--embeddings", metavar="FILE", help="A table of classes and their values, or a matrix."),
+]
+ClassList = Annotated[
+    Path | None,
+    typer.Option("--classes", metavar="FILE", help="Class names in order, or each after its number."),
+]
+Texts = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Lines of a class and a description. Default: the class names."),
+]
+Prompt = Annotated[str, typer.Option(metavar="TEXT", help="Put around each text, as in 'a photo of a {}'.")]
+OneDevice = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="Uses one card.")]
+_MODEL = "A sentence-transformers or CLIP model on the Hugging Face hub, or its folder."
 
 
 @app.command()
@@ -69,15 +96,17 @@ def inspect(
 def import_dataset(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new dataset's name.")],
     features: Annotated[
-        Path, typer.Option(metavar="FILE", help="A row for each example: .npy, .npz or CSV.")
+        Path, typer.Option(metavar="FILE", help="A row for each example: CSV, .npy, .npz, .mat or HDF5.")
     ],
-    embeddings: Annotated[
-        Path, typer.Option(metavar="FILE", help="CSV: each class's name, then its values.")
-    ],
-    labels: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Each row's class. Default: labels in the features' .npz."),
+    embeddings: EmbeddingFile = None,
+    labels: LabelFile = None,
+    label_column: LabelColumn = "",
+    class_list: ClassList = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="ID", help=f"In place of --embeddings. {_MODEL}")
     ] = None,
+    texts: Texts = None,
+    prompt: Prompt = "{}",
     unseen: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B|FILE", help="The unseen classes, or a file that lists them. Repeatable."),
@@ -89,11 +118,14 @@ def import_dataset(
     feature_name: Annotated[
         str, typer.Option(metavar="NAME", help="What results call these features.")
     ] = "features",
+    embedding_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="And this embedding. Default: att; text with --model.")
+    ] = None,
     data: Data = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Make a dataset from your features, labels and class embeddings."""
-    from bench.data import importing
+    from bench.data import classes, importing
     from bench.data.catalog import Catalog, data_folder
     from bench.data.names import some
 
@@ -101,19 +133,66 @@ def import_dataset(
         raise InputError(
             "Give either --unseen, to name the unseen classes, or --unseen-fraction, to draw them."
         )
-    root = data_folder(data)
-    feature_file = importing.destination(root, name, feature_name, overwrite)
-    examples = importing.join(features, labels, embeddings)
+    source = _embedder(model, texts, prompt, "auto") if model else embeddings
+    if not source or (model and embeddings) or (texts and not model):
+        raise InputError(
+            "Give either --embeddings, a file of them, or --model, to make them from names or --texts."
+        )
+    root, embedding = data_folder(data), embedding_name or ("text" if model else "att")
+    paths = importing.destination(root, name, feature_name, embedding, overwrite)
+    examples = importing.join(importing.Sources(features, labels, label_column, class_list), source)
     if unseen_fraction is None:
-        classes = importing.named_classes(examples, unseen or [])
+        chosen = classes.named(examples.classes, unseen or [])
     else:
-        classes = importing.drawn_classes(examples, unseen_fraction, seed)
-    importing.write(root, feature_file, examples, classes)
+        chosen = importing.drawn_classes(examples, unseen_fraction, seed)
+    notes = importing.write(root, paths, examples, chosen)
     catalog = Catalog(root)
-    _show(catalog, catalog.read(name))
-    print(f"Unseen: {some([examples.class_names[label] for label in classes], 20)}.")
-    if examples.unused_classes:
-        print(f"Left out, since no row has them: {some(examples.unused_classes, 20)}.")
+    _show(catalog, catalog.read(name, embedding=embedding))
+    print(f"Unseen: {some([examples.classes.names[label] for label in chosen], 20)}.")
+    for note in dict.fromkeys([*examples.notes, *examples.classes.notes, *notes]):
+        print(note)
+
+
+@app.command()
+def add(
+    dataset: DatasetName,
+    name: AddedName,
+    features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A row for each of the dataset's.")
+    ] = None,
+    embeddings: EmbeddingFile = None,
+    labels: LabelFile = None,
+    label_column: LabelColumn = "",
+    class_list: ClassList = None,
+    data: Data = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Put other features or another embedding beside a dataset's own."""
+    from bench.data.importing import Sources
+
+    if bool(features) == bool(embeddings):
+        raise InputError("Give either --features or --embeddings.")
+    addition = _addition(dataset, name, data, overwrite)
+    if features:
+        _show_added(addition, addition.features(Sources(features, labels, label_column)), features=name)
+    elif embeddings:
+        _show_added(addition, addition.embeddings(embeddings, embeddings.name, class_list), embedding=name)
+
+
+@app.command()
+def embed(
+    dataset: DatasetName,
+    name: AddedName,
+    model: Annotated[str, typer.Option(metavar="ID", help=_MODEL)],
+    texts: Texts = None,
+    prompt: Prompt = "{}",
+    device: OneDevice = "auto",
+    data: Data = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Give a dataset an embedding of its class names, or of descriptions."""
+    addition = _addition(dataset, name, data, overwrite)
+    _show_added(addition, addition.embeddings(_embedder(model, texts, prompt, device), model), embedding=name)
 
 
 @app.command()
@@ -128,7 +207,7 @@ def extract(
         typer.Option(min=16, max=4096, help="Pixels a side. Default: the backbone's, such as 224."),
     ] = None,
     batch_size: Annotated[int, typer.Option(min=1, help="Images at once.")] = 32,
-    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="Uses one card.")] = "auto",
+    device: OneDevice = "auto",
     finetune: Annotated[
         str | None,
         typer.Option(
@@ -167,3 +246,25 @@ def _show(catalog: "Catalog", reading: "Reading") -> None:
 
     facts = (f"  {heading:<11} {fact}" for heading, fact in describe(catalog, reading))
     print(reading.dataset.name, *facts, sep="\n", end="\n\n", flush=True)
+
+
+def _addition(dataset: str, name: str, data: Path | None, overwrite: bool) -> "Addition":
+    from bench.data.adding import Addition
+    from bench.data.catalog import Catalog
+
+    catalog = Catalog(data)
+    return Addition(catalog, catalog.read_any(dataset), name, overwrite)
+
+
+def _show_added(addition: "Addition", notes: list[str], **chosen: str) -> None:
+    dataset = addition.dataset
+    chosen = {"features": dataset.feature_name, "embedding": dataset.embedding_name} | chosen
+    _show(addition.catalog, addition.catalog.read(dataset.name, **chosen))
+    print(*notes, sep="\n")
+
+
+def _embedder(model: str, texts: Path | None, prompt: str, device: str) -> "Embedder":
+    from bench.engine.device import Compute
+    from bench.extract.texts import Embedder
+
+    return Embedder(model, texts, prompt, Compute.resolve(device, "fp32").device)

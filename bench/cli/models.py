@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from bench.cli import options
-from bench.errors import InputError
 from bench.files import inert
 
 
@@ -53,7 +52,7 @@ def save(
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder made by `bench save`.")],
-    features: Annotated[Path, typer.Argument(metavar="FEATURES", help="Rows to label: .npy, .npz or CSV.")],
+    features: Annotated[Path, typer.Argument(metavar="FEATURES", help="Rows to label, as for data import.")],
     classes: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A CSV of class embeddings: choose among these classes."),
@@ -64,19 +63,15 @@ def predict(
 ) -> None:
     """Label feature rows with a saved method. Prints a CSV of row, class and score."""
     from bench import api
-    from bench.data.tables import read_embeddings, read_features
-
-    def check_width(path: Path, found: int, wanted: int) -> None:
-        if found != wanted:
-            raise InputError(f"{path}: its rows have {found} values, but {model} was trained on {wanted}.")
+    from bench.data import predicting
 
     predictor = api.load(model, device=device, precision=precision, plugins=plugins or [])
-    rows = read_features(features)
-    check_width(features, rows.shape[1], predictor.model.shape.features)
+    shape = predictor.model.shape
+    rows = predicting.rows(features, predictor.feature_columns, shape.features)
     if classes:
-        names, embeddings = read_embeddings(classes)
-        check_width(classes, embeddings.shape[1], predictor.model.shape.embedding)
-        predictor = predictor.among(dict(zip(names, embeddings, strict=True)))
+        predictor = predictor.among(
+            predicting.embeddings(classes, predictor.embedding_columns, shape.embedding)
+        )
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["row", "class", "score"])
     for number, scores in enumerate(predictor.scores(rows), start=1):

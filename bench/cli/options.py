@@ -35,11 +35,11 @@ Changes = Annotated[
 Plugins = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of methods. Repeatable.")
 ]
-Features = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Default: res101, or the only one not fine-tuned.")
+Features = Annotated[str | None, typer.Option(metavar="NAME", help="Default: res101, or the dataset's own.")]
+Embedding = Annotated[
+    str, typer.Option(metavar="NAME", help="NAME_splits.mat, or a variable in att_splits.mat.")
 ]
-Embedding = Annotated[str, typer.Option(metavar="NAME", help="Reads NAME_splits.mat.")]
-Split = Annotated[str, typer.Option(metavar="proposed|standard", help="The class split.")]
+Split = Annotated[str, typer.Option(metavar="proposed|standard|NAME", help="The class split.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="cuda uses every visible card.")]
 Precision = Annotated[
     str, typer.Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bench import limits
 from bench.cli import options
 from bench.errors import InputError, choose
 
@@ -25,7 +26,7 @@ def run(
         ),
     ] = None,
     seeds: Annotated[
-        int, typer.Option(min=1, max=10_000, help="Repeats, each with its own fold and tuning.")
+        int, typer.Option(min=1, max=limits.SEEDS, help="Repeats, each with its own fold and tuning.")
     ] = 5,
     first_seed: Annotated[int, typer.Option(min=0, max=2**31, help="The first of those seeds.")] = 0,
     budget: options.Budget = None,
@@ -33,8 +34,13 @@ def run(
     plugins: options.Plugins = None,
     data: options.Data = None,
     results: options.Results = None,
-    features: options.Features = None,
-    embedding: options.Embedding = "att",
+    features: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeatable. Default: res101, or the dataset's own."),
+    ] = None,
+    embeddings: Annotated[
+        list[str] | None, typer.Option("--embedding", metavar="NAME", help="Repeatable. Default: att.")
+    ] = None,
     split: options.Split = "proposed",
     stage: Annotated[
         str, typer.Option(metavar="tune|final", help="tune stops at validation scores.")
@@ -42,7 +48,7 @@ def run(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     jobs: Annotated[
-        int | None, typer.Option(min=1, help="Runs at once. Default: by the size of each.")
+        int | None, typer.Option(min=1, max=limits.JOBS, help="Runs at once. Default: by the size of each.")
     ] = None,
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Do the Ith of N parts, from 0 or from 1.")
@@ -89,8 +95,8 @@ def run(
             with_glyphs=everything,
             budget=budget,
             changes=options.parse_changes(changes),
-            features=features,
-            embedding=embedding,
+            features=features or [],
+            embeddings=embeddings or [],
             split=split,
         )
         schedule = Schedule(planner.plan(chosen), range(first_seed, first_seed + seeds), final, store, part)

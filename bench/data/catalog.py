@@ -1,5 +1,6 @@
 """Finds datasets, and their feature and split files, in a data folder; and puts new ones there whole."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -8,13 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.data import glyphs, xlsa17
+from bench.data import glyphs, matlab, presplit, soundness, xlsa17
 from bench.data.dataset import Dataset
+from bench.data.xlsa17 import feature_files
 from bench.errors import InputError, choose
 from bench.files import atomic_file
 
 STANDARD = "standard_split"
 _UNPACKED = ("xlsa17", "cvpr18xian")
+
+log = logging.getLogger(__name__)
 
 
 def data_folder(given: Path | None) -> Path:
@@ -23,17 +27,22 @@ def data_folder(given: Path | None) -> Path:
 
 
 def split_files(folder: Path) -> dict[str, Path]:
-    return {path.name.removesuffix("_splits.mat"): path for path in sorted(folder.glob("[!.]*_splits.mat"))}
+    found = {path.name.removesuffix("_splits.mat"): path for path in sorted(folder.glob("[!.]*_splits.mat"))}
+    return {"att": folder / presplit.FILE} | found if presplit.holds(folder) else found
 
 
-def feature_files(folder: Path) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(folder.glob("[!.]*.mat")) if "_splits" not in path.name}
+def split_folders(folder: Path) -> list[Path]:
+    """Further splits of the features in `folder`, such as split_1 and split_2."""
+    inner = [each for each in folder.glob("[!.]*/") if each.name != STANDARD] if feature_files(folder) else []
+    found = [each for each in inner if split_files(each) and not feature_files(each)]
+    return sorted(found, key=lambda each: (len(each.name), each.name))
 
 
 def dataset_folders(root: Path) -> dict[str, Path]:
     """The datasets in or at `root`, or in the archives unpacked there. Of two of one name, the nearer."""
     if _is_dataset(root):
-        candidates = [root.resolve() if root.name in ("", "..") else root, *sorted(root.glob("[!.]*"))]
+        inner = sorted(set(root.glob("[!.]*")) - set(split_folders(root)))
+        candidates = [root.resolve() if root.name in ("", "..") else root, *inner]
     else:
         top = _above_archive(root)
         shelves = [root, root / "data", *(top / archive / "data" for archive in _UNPACKED)]
@@ -78,7 +87,8 @@ def install(staged: Path, target: Path) -> None:
 
 def _is_dataset(folder: Path) -> bool:
     # xlsa17 has a split of ImageNet, in another format and without features.
-    return any(path.name != "ImageNet_splits.mat" for path in folder.glob("[!.]*_splits*.mat"))
+    own = any(path.name != "ImageNet_splits.mat" for path in folder.glob("[!.]*_splits*.mat"))
+    return own or presplit.holds(folder) or bool(split_folders(folder))
 
 
 def _above_archive(folder: Path) -> Path:
@@ -90,7 +100,8 @@ def _above_archive(folder: Path) -> Path:
 
 BENCHMARKS = {"CUB": "xlsa17", "SUN": "xlsa17", "AWA2": "xlsa17", "APY": "xlsa17", "FLO": "cvpr18xian"}
 """The archive that holds each."""
-SPLITS = ("proposed", "standard")
+_ALIASES = {("FLO", "sent"): "att"}
+"""FLO's att holds sentences."""
 
 
 class Catalog:
@@ -124,54 +135,118 @@ class Catalog:
         """By the name that `--features` takes. The built-in dataset has no files."""
         return feature_files(self.folders[name]) if name in self.folders else {}
 
-    def split_files(self, name: str, split: str) -> dict[str, Path]:
-        """By the name that `--embedding` takes."""
-        if name not in self.folders:
+    def splits(self, name: str) -> dict[str, dict[str, Path]]:
+        """The split files, by the names that `--split` and `--embedding` take."""
+        if not (folder := self.folders.get(name)):
             return {}
-        if split == "standard":
-            return standard_split_files(self.root, self.folders[name])
-        return split_files(self.folders[name])
+        found = {"proposed": split_files(folder)} | {
+            each.name: split_files(each) for each in split_folders(folder)
+        }
+        found["standard"] = standard_split_files(self.root, folder)
+        return {split: files for split, files in found.items() if files}
+
+    def embeddings(self, name: str, split: str) -> dict[str, tuple[Path, str]]:
+        """Each one's file and variable. A split file may hold further embeddings beside `att`."""
+        files = self.splits(name).get(split, {})
+        found = {embedding: (path, "att") for embedding, path in files.items()}
+        if (path := files.get("att")) and not presplit.is_file(path):
+            shapes = matlab.shapes(path)
+            for variable, shape in shapes.items():
+                if len(shape) == 2 and min(shape) > 1 and set(shape) & set(shapes.get("att", ())):
+                    found |= (
+                        {variable: (path, variable)}
+                        if variable not in found and "name" not in variable
+                        else {}
+                    )
+        return found
+
+    def has_embedding(self, name: str, embedding: str) -> bool:
+        present = {each.casefold() for split in self.splits(name) for each in self.embeddings(name, split)}
+        return embedding.casefold() in present or (name.upper(), embedding) in _ALIASES
 
     def feature_file(self, name: str, features: str | None = None) -> Path:
-        """By default res101, or the only one. Fine-tuned features count only if there are no others."""
+        """By default res101, or the only one. Added and fine-tuned ones count only if there are no others."""
         folder, files = self.folders[name], self.feature_files(name)
         if not files:
+            archive = BENCHMARKS.get(name.upper())
+            fix = f" {self._fetch_command(name.upper())} gets it from {archive}.zip." if archive else ""
             raise InputError(
-                f"{folder}: there is no feature file, such as res101.mat, beside the split file."
+                f"{folder}: there is no feature file, such as res101.mat, beside the split file.{fix}"
             )
         if features:
             return files[choose(f"feature file of {name}", features, files)]
-        plain = [stem for stem in files if xlsa17.FINETUNED not in stem] or list(files)
-        if len(plain) > 1 and "res101" not in plain:
+        if xlsa17.USUAL_FEATURES in files or len(files) == 1:
+            return files.get(xlsa17.USUAL_FEATURES, next(iter(files.values())))
+        plain = [path for stem, path in files.items() if xlsa17.FINETUNED not in stem] or list(files.values())
+        if len(own := [path for path in plain if _is_own(path, "labels")] or plain) > 1:
             raise InputError(f"{folder}: choose a feature file with --features: {', '.join(files)}.")
-        return files["res101" if "res101" in plain else plain[0]]
+        return own[0]
 
     def load(
         self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
     ) -> Dataset:
-        return self.read(name, features, embedding, split).dataset
+        dataset = self.read(name, features, embedding, split).dataset
+        for doubt in soundness.doubts(dataset):
+            log.warning("%s: %s", dataset.name, doubt)
+        return dataset
 
     def read(
         self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
     ) -> xlsa17.Reading:
         """What `load` returns, with what the loader found on the way."""
-        name, split = self.resolve(name), choose("split", split, SPLITS)
+        name = self.resolve(name)
         if name not in self.folders:
             choose("feature file of glyphs", features or "pixels", ["pixels"])
             choose("embedding of glyphs", embedding, ["att"])
             choose("split of glyphs", split, ["proposed"])
             return xlsa17.Reading(glyphs.load(), "built in", "a built-in list")
-        feature_file = self.feature_file(name, features)
-        if not (splits := self.split_files(name, split)):
-            if split == "proposed":
-                raise InputError(f"{self.folders[name]}: its split file must be called att_splits.mat.")
+        feature_file, split = self.feature_file(name, features), self._split(name, split)
+        embeddings = self.embeddings(name, split)
+        own = [
+            each for each, (path, _) in embeddings.items() if "att" not in embeddings and _is_own(path, "att")
+        ]
+        if embedding == "att" and len(own) == 1:
+            embedding = own[0]
+        if embedding not in embeddings:
+            embedding = _ALIASES.get((name.upper(), embedding), embedding)
+        embedding = choose(f"embedding of {name}", embedding, embeddings)
+        return xlsa17.read(name, feature_file, *embeddings[embedding], embedding, split)
+
+    def read_any(self, name: str) -> Dataset:
+        """With its default files or, where there are several to choose from, the first."""
+        name = self.resolve(name)
+        embeddings = next(iter(self.splits(name).values()), {"att": None})
+        try:
+            features = self.feature_file(name).stem if name in self.folders else None
+        except InputError:
+            features = next(iter(self.feature_files(name)), None)
+        own = [each for each, path in embeddings.items() if not path or _is_own(path, "att")] or list(
+            embeddings
+        )
+        return self.read(name, features, "att" if "att" in own else own[0]).dataset
+
+    def _split(self, name: str, split: str) -> str:
+        """Without a proposed split, the first of the numbered ones stands for it."""
+        splits = self.splits(name)
+        split = choose(f"split of {name}", split, {"proposed", "standard", *splits})
+        if split == "proposed" and (found := [each for each in splits if each != "standard"]):
+            return found[0]
+        if split == "proposed":
+            raise InputError(f"{self.folders[name]}: its split file must be called att_splits.mat.")
+        if split not in splits:
             raise InputError(
                 f"{self.folders[name] / STANDARD / 'att_splits.mat'}: no such file. "
                 f"{self._fetch_command()} downloads the benchmarks' standard_split.zip."
             )
-        embedding = choose(f"embedding of {name}", embedding, splits)
-        return xlsa17.read(name, feature_file, splits[embedding], embedding, split)
+        return split
 
-    def _fetch_command(self) -> str:
-        option = "" if self.root == data_folder(None) else f" --data {shlex.quote(str(self.root))}"
-        return f"`bench data fetch{option}`"
+    def _fetch_command(self, *names: str) -> str:
+        options = [] if self.root == data_folder(None) else ["--data", str(self.root)]
+        return f"`{shlex.join(['bench', 'data', 'fetch', *names, *options])}`"
+
+
+def _is_own(path: Path, variable: str) -> bool:
+    """Whether the dataset was made with this file."""
+    return presplit.is_file(path) or (
+        variable in (present := matlab.shapes(path)) and xlsa17.ADDED not in present
+    )

@@ -27,6 +27,9 @@ class Dataset:
     validation_classes: np.ndarray
     class_names: tuple[str, ...] = ()
     """One for each row of `embeddings`, or none."""
+    feature_columns: tuple[str, ...] = ()
+    """The names of the features' values, if an imported table had them."""
+    embedding_columns: tuple[str, ...] = ()
     shots: int = 0
     """Training rows of each unseen class: 0, except in a few-shot split."""
 

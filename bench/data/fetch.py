@@ -1,59 +1,68 @@
 """Puts the benchmarks in a data folder, from their host, a mirror or a local zip. Trusts no archive."""
 
-import http.client
 import re
 import shutil
 import stat
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import urlsplit
 
 from rich.filesize import decimal
+from rich.progress import Progress
 
 from bench.data import matlab
 from bench.data.catalog import (
     BENCHMARKS,
     STANDARD,
     dataset_folders,
-    feature_files,
     install,
     split_files,
     staging,
     standard_split_files,
 )
 from bench.data.progress import bars
+from bench.data.xlsa17 import feature_files
 from bench.errors import InputError, choose
 from bench.files import require_file
 
 LARGEST = 16 * 10**9
-_TIMEOUT = 60
-_CHUNK = 2**20
+
+
+@dataclass
+class _Bar:
+    """A progress bar as Pooch wants one, which also stops a download that is too large."""
+
+    progress: Progress
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        self.progress.update(self.progress.task_ids[0], total=self.total or None, completed=self.done)
+        if max(self.total, self.done) > LARGEST:
+            raise ValueError(f"it is over {decimal(LARGEST)}, far more than any of the archives")
+
+    def reset(self) -> None:
+        self.done = 0
+
+    close = reset
 
 
 def download(address: str, path: Path) -> None:
-    try:
-        request = urllib.request.Request(address, headers={"User-Agent": "zslbench"})
-        with (
-            urllib.request.urlopen(request, timeout=_TIMEOUT) as response,
-            path.open("wb") as file,
-            bars(in_bytes=True) as progress,
-        ):
-            size = response.length
-            task = progress.add_task(address.rpartition("/")[2], total=size)
-            while chunk := response.read(_CHUNK):
-                file.write(chunk)
-                progress.advance(task, len(chunk))
-                if max(size or 0, file.tell()) > LARGEST:
-                    raise ValueError(f"it is over {decimal(LARGEST)}, far more than any of the archives")
-            if size and file.tell() < size:
-                raise ValueError(f"the connection closed after {decimal(file.tell())} of {decimal(size)}")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(
-            f"{address}: the download failed ({error}). Try again, or pass a mirror or a local zip as --from."
-        ) from error
+    from pooch import HTTPDownloader
+
+    with bars(in_bytes=True) as progress:
+        progress.add_task(address.rpartition("/")[2])
+        try:
+            HTTPDownloader(_Bar(progress), chunk_size=2**16, timeout=60)(address, path, None)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{address}: the download failed ({error}). Try again, "
+                "or pass a mirror or a local zip as --from."
+            ) from error
 
 
 # Destinations are built from these groups alone, so no member can name a place outside the data folder.

@@ -41,7 +41,7 @@ def load() -> Dataset:
     classes = letters()
     parts = [[part in unicodedata.normalize("NFD", letter) for part in BASES + MARKS] for letter in classes]
     is_unseen = np.isin(labels, [classes.index(letter) for letter in UNSEEN])
-    train, test_seen = hold_out(np.flatnonzero(~is_unseen), labels)
+    train, test_seen = hold_out(np.flatnonzero(~is_unseen), labels, digests)
     return Dataset(
         *(NAME, "pixels", "att", "proposed"),
         feature_file,

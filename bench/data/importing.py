@@ -1,153 +1,202 @@
 """Makes a dataset in the benchmark's layout from a user's features, labels and class embeddings."""
 
-import difflib
-import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bench.data import arrays, glyphs, matlab, names, tables, xlsa17
-from bench.data.catalog import (
-    STANDARD,
-    dataset_folders,
-    feature_files,
-    install,
-    split_files,
-    staging,
-    standard_split_files,
-)
-from bench.data.splits import FEWEST_SEEN, hold_out
+from bench import limits
+from bench.data import arrays, classes, features, glyphs, labels, matlab, names, soundness, splits, xlsa17
+from bench.data.catalog import STANDARD, dataset_folders, install, split_files, staging, standard_split_files
+from bench.data.classes import Classes
+from bench.data.table import Table
 from bench.errors import InputError
+from bench.identity import row_digests
+
+type Embed = Callable[[Classes], Classes]
+"""Gives classes their embeddings."""
+UNRELATED = (
+    "The features do not differ between the classes. Check that the rows are in the order of the labels."
+)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The user's files."""
+
+    features: Path
+    labels: Path | None = None
+    label_column: str = ""
+    class_list: Path | None = None
+
+    def rows(self, known: dict[str, int]) -> tuple[Table, list[str], list[str]]:
+        """The features, each row's class, and notes on what was done."""
+        if self.label_column and self.labels in (None, self.features):
+            found = features.read_features(self.features, self.label_column)
+            if found.doubtful:
+                raise found.doubt()
+            return found, found.texts.pop(labels.column_named(self.label_column, found.texts)), []
+        if not self.labels and not arrays.holds_arrays(self.features):
+            raise InputError(f"{self.features}: pass --label-column, if it holds the classes, or --labels.")
+        found = features.read_features(self.features)
+        given = labels.read_labels(self.labels or self.features, known, self.label_column)
+        if not found.doubtful:
+            given.fit_rows(len(found.values), known)
+        features.fit_rows(
+            found, len(given.classes), counted_header=given.classes[0] == "0" and not given.others
+        )
+        order = labels.match_rows(found.texts, given.others, found.path, given.path)
+        if order is not None:
+            note = f"Joined {found.path} and {given.path} by their ids."
+            return found, [given.classes[row] for row in order], [note]
+        given.fit_rows(len(found.values), known)
+        if len(given.classes) != len(found.values):
+            raise InputError(
+                f"{given.path}: {len(given.classes):,} labels, but {found.path} has {len(found.values):,} "
+                f"rows of {len(found.columns):,} values. Give one label a row."
+            )
+        return found, given.classes, []
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Labels count from 0. Classes are sorted by name, so the order of the user's table does not matter."""
-
-    features: np.ndarray
+    features: Table
     labels: np.ndarray
-    class_names: list[str]
-    embeddings: np.ndarray
-    image_files: list[str]
-    unused_classes: list[str]
-    """Those with an embedding and no row."""
+    """From 0."""
+    classes: Classes
+    """In the order of their names or numbers, so the order of the user's table does not matter."""
+    notes: list[str]
 
 
-def destination(root: Path, name: str, feature_name: str, overwrite: bool) -> Path:
-    """The feature file to write, once it is sure that the names are safe and that nothing is lost."""
-    for text in (name, feature_name):
-        if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", text):
-            raise InputError(f"{text!r} cannot name a file. Use up to 80 letters, digits, spaces and . _ + -")
-    if name.casefold() in (glyphs.NAME, STANDARD) or "_splits" in feature_name:
-        raise InputError(
-            f"{feature_name if '_splits' in feature_name else name!r} is reserved. Choose another name."
-        )
+def require_name(text: str) -> None:
+    if not re.fullmatch(r"\w([\w .+-]{0,78}[\w+-])?", text):
+        raise InputError(f"{text!r} cannot name a file. Use up to 80 letters, digits, spaces and . _ + -")
+    if "_splits" in text:
+        raise InputError(f"{text!r} is reserved. Choose another name.")
+
+
+def destination(root: Path, name: str, feature_name: str, embedding_name: str, overwrite: bool) -> list[Path]:
+    """The feature file and the split file to write, if the names are safe and nothing would be lost."""
+    for text in (name, feature_name, embedding_name):
+        require_name(text)
+    if name.casefold() in (glyphs.NAME, STANDARD):
+        raise InputError(f"{name!r} is reserved. Choose another name.")
     existing = {known.casefold(): folder for known, folder in dataset_folders(root).items()}
     folder = existing.get(name.casefold(), root / name)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: a file is in the way. Choose another name.")
-    path = folder / f"{feature_name}.mat"
-    present = [*feature_files(folder).values(), *split_files(folder).values()]
+    paths = [folder / f"{feature_name}.mat", folder / f"{embedding_name}_splits.mat"]
+    present = [*xlsa17.feature_files(folder).values(), *split_files(folder).values()]
     if present and not overwrite:
         raise InputError(f"{folder}: the dataset exists. Choose another name, or pass --overwrite.")
     present += standard_split_files(root, folder).values() if present else []
-    if stale := [str(old) for old in present if old not in (path, folder / "att_splits.mat")]:
+    if stale := [str(old) for old in present if old not in paths]:
         raise InputError(f"{names.some(stale)}: made for the old rows of {name}. Move or delete first.")
-    return path
+    return paths
 
 
-def join(feature_file: Path, label_file: Path | None, embedding_file: Path) -> Examples:
-    table, embeddings = tables.read_embeddings(embedding_file)
-    known = {names.key(name): row for row, name in enumerate(table)}
-    if label_file is None and feature_file.suffix.lower() != ".npz":
-        raise InputError(f"{feature_file}: only a .npz file holds labels too. Pass --labels.")
-    label_file = label_file or feature_file
-    given, features = tables.read_classes(label_file, known), tables.read_features(feature_file)
-    keys = [names.key(label) for label in given]
-    if len(keys) == len(features) + 1 and keys[0] not in known and keys.count(keys[0]) == 1:
-        given, keys = given[1:], keys[1:]  # a header that read_classes does not know
-    if strays := [label for label in dict.fromkeys(given) if names.key(label) not in known]:
-        hint = _suggestion(strays[0], table)
-        if all(key.isdigit() for key in keys):
-            hint = "Classes are never matched by row: start each row of that table with its number."
-        raise InputError(
-            f"{label_file}: no embedding in {embedding_file} for {names.some([*map(repr, strays)])}. {hint}"
+def join(sources: Sources, embeddings: Path | Embed) -> Examples:
+    """`embeddings` is their file, or makes them."""
+    listing = classes.read_list(sources.class_list) if sources.class_list else None
+    if isinstance(embeddings, Path):
+        origin, options = embeddings, classes.readings(embeddings, listing)
+    else:
+        origin, options = (
+            sources.class_list or sources.features,
+            classes.numberings(listing) if listing else [],
         )
-    if len(keys) != len(features):
-        raise InputError(
-            f"{label_file}: {len(keys):,} labels, but {feature_file} has {len(features):,} rows of "
-            f"{features.shape[1]:,} values. Give one label a row."
-        )
-    used, labels = np.unique(keys, return_inverse=True)
-    rows = [known[key] for key in used]
-    image_files = arrays.optional(feature_file, "image_files")
-    if image_files is not None and image_files.shape != labels.shape:
-        raise InputError(f"{feature_file}: image_files must have a name for each of {len(labels):,} rows.")
-    return Examples(
-        features,
-        labels,
-        [table[row] for row in rows],
-        embeddings[rows],
-        [] if image_files is None else image_files.astype(str).tolist(),
-        [table[row] for row in np.setdiff1d(range(len(table)), rows)],
+    found, given, notes = sources.rows({key: 0 for each in options for key in each.places})
+    distinct = list({names.key(label): label for label in dict.fromkeys(given)}.values())
+    if "" in distinct:
+        raise InputError(f"{found.path}: row {given.index('') + 1} has no class.")
+    limits.require(
+        sources.labels or found.path, "classes", len(distinct), "Check which column holds the labels."
     )
+    if not (listing or isinstance(embeddings, Path)):
+        options = [Classes(distinct)]
+    table = classes.choose(options, distinct, origin, sources.labels or found.path)
+    features.remove_labels(found, given)
+    soundness.require_magnitude(found.path, "the features", found.values)
 
-
-def named_classes(examples: Examples, entries: list[str]) -> np.ndarray:
-    """Each entry is a class, a file that lists classes, or classes between commas."""
-    known = {names.key(name): label for label, name in enumerate(examples.class_names)}
-    classes = []
-    for entry in entries:
-        if names.key(entry) in known:
-            listed = [entry]
-        elif os.path.isfile(entry):  # noqa: PTH113 Path raises on a list longer than a file name can be
-            listed = tables.read_classes(Path(entry), known)
-        else:
-            listed = list(filter(str.strip, entry.split(",")))
-        for name in listed:
-            if names.key(name) not in known:
-                cause = "is neither a file nor" if name == entry else "is not"
-                hint = _suggestion(name, examples.class_names)
-                raise InputError(f"--unseen {entry}: {name!r} {cause} a class with rows. {hint}")
-            classes.append(known[names.key(name)])
-    return np.unique(classes).astype(np.int64)
+    places = {label: table.places[names.key(label)] for label in set(given)}
+    by_number = table.numbers and all(map(names.is_whole, distinct))
+    used = sorted(
+        set(places.values()),
+        key=lambda at: int(names.key(table.numbers[at])) if by_number else names.key(table.names[at]),
+    )
+    ranks = {place: rank for rank, place in enumerate(used)}
+    numbered, chosen = np.array([ranks[places[label]] for label in given]), table.take(used)
+    soundness.require_named_images(found.path, _ids(found).get("image_files", []), numbered, chosen.names)
+    notes += [*features.left_out(found), *table.notes]
+    if spare := [name for at, name in enumerate(table.names) if at not in ranks]:
+        notes.append(f"Left out, since no row has them: {names.some(spare, 20)}.")
+    notes += [UNRELATED] * (not soundness.follows_labels(found.values, numbered))
+    return Examples(found, numbered, chosen if isinstance(embeddings, Path) else embeddings(chosen), notes)
 
 
 def drawn_classes(examples: Examples, fraction: float, seed: int) -> np.ndarray:
     if not 0 < fraction < 1:
         raise InputError(f"--unseen-fraction must be between 0 and 1, such as 0.25, not {fraction:g}.")
-    count = len(examples.class_names)
+    count = len(examples.classes.names)
     return np.sort(np.random.default_rng(seed).permutation(count)[: round(fraction * count)])
 
 
-def write(root: Path, feature_file: Path, examples: Examples, unseen: np.ndarray) -> None:
-    seen = len(examples.class_names) - len(unseen)
-    if not len(unseen) or seen < FEWEST_SEEN:
+def write(root: Path, paths: list[Path], examples: Examples, unseen: np.ndarray) -> list[str]:
+    """To the `destination`. Returns notes on the split."""
+    table, found, seen = examples.classes, examples.features, len(examples.classes.names) - len(unseen)
+    if not len(unseen) or seen < splits.FEWEST_SEEN:
         raise InputError(
             f"The split has {seen} seen and {len(unseen)} unseen classes. It needs an unseen class, and "
-            f"{FEWEST_SEEN} seen ones: two to train on and two to validate on."
+            f"{splits.FEWEST_SEEN} seen ones: two to train on and two to validate on."
         )
-    is_unseen = np.isin(examples.labels, unseen)
-    train, test_seen = hold_out(np.flatnonzero(~is_unseen), examples.labels)
-    if np.bincount(examples.labels[train]).max() < 2:
-        raise InputError("Seen classes need three rows: one to train on, one to tune on and one to test on.")
+    is_unseen, digests = np.isin(examples.labels, unseen), row_digests(found.values)
+    test_unseen = np.flatnonzero(is_unseen)
+    seen_rows = splits.apart_from(np.flatnonzero(~is_unseen), test_unseen, digests)
+    train, test_seen = splits.hold_out(seen_rows, examples.labels, digests)
+    if (
+        not len(splits.hold_out(train, examples.labels, digests)[1])
+        or len(set(examples.labels[train])) < seen
+    ):
+        raise InputError(
+            "Seen classes need three different rows: one to train on, one to tune on and one to test on. "
+            f"{found.path} has {len(set(digests)):,} different rows in all."
+        )
     split: matlab.Contents = {
-        "att": examples.embeddings.T,
-        "allclasses_names": examples.class_names,
         "trainval_loc": train + 1,
         "test_seen_loc": test_seen + 1,
-        "test_unseen_loc": np.flatnonzero(is_unseen) + 1,
+        "test_unseen_loc": test_unseen + 1,
+        "allclasses_names": table.names,
     }
-    extras = {"image_files": examples.image_files} if examples.image_files else {}
     with staging(root) as scratch:
         staged = scratch / "dataset"
-        xlsa17.write_features(staged / feature_file.name, examples.features, examples.labels, extras)
-        matlab.write(staged / "att_splits.mat", split)
-        install(staged, feature_file.parent)
+        write_features(staged / paths[0].name, found, examples.labels, _ids(found))
+        write_embeddings(staged / paths[1].name, table, split)
+        install(staged, paths[0].parent)
+    copies, dropped = len(digests) - len(set(digests)), (~is_unseen).sum() - len(seen_rows)
+    notes = {
+        f"{copies:,} rows are copies of others. Copies stay on one side of every split.": copies,
+        f"{dropped:,} seen rows are not used, since they are copies of unseen rows.": dropped,
+    }
+    return [text for text, count in notes.items() if count]
 
 
-def _suggestion(name: str, class_names: list[str]) -> str:
-    close = difflib.get_close_matches(name, class_names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"The classes are {names.some(class_names)}."
+def write_features(path: Path, found: Table, numbered: np.ndarray, extras: matlab.Contents) -> None:
+    columns = {"feature_names": found.headings} if found.headings else {}
+    xlsa17.write_features(path, found.values, numbered, {**extras, **columns})
+
+
+def write_embeddings(path: Path, table: Classes, split: matlab.Contents) -> None:
+    others = {name: values for name, values in split.items() if name != "att_names"}
+    matlab.write(
+        path, {**others, "att": table.embeddings.T, **({"att_names": table.columns} if table.columns else {})}
+    )
+
+
+def _ids(found: Table) -> dict[str, list[str]]:
+    """What identifies the rows, for fine-tuning and for features that are added later."""
+    columns = sorted(labels.ids(found.texts).values(), key=labels.counts_rows)
+    files = [cells for cells in columns if re.search(r"\.[a-zA-Z]{3,4}$", cells[0])]
+    image_files = found.texts.get("image_files") or next(iter(files), None)
+    return {"image_files": image_files} if image_files else {"row_ids": columns[0]} if columns else {}

@@ -3,20 +3,24 @@
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import scipy.io
-from scipy.io.matlab import matfile_version
+import scipy.sparse
+from scipy.io.matlab import MatlabOpaque, matfile_version
 
+from bench import limits
 from bench.data import memory
 from bench.errors import InputError
 from bench.files import atomic_file, require_file
 
 Variables = dict[str, np.ndarray]
 Contents = Mapping[str, np.ndarray | list[str]]
+Listing = dict[str, tuple[tuple[int, ...], str]]
+"""Each variable's shape and MATLAB class."""
 LARGEST_VARIABLE = 2**32 - 2**10
 """In bytes: the format that SciPy writes stores sizes in 32 bits."""
 _HEADER = 128
@@ -24,24 +28,49 @@ _TAGGED, _HDF5 = 1, 2  # SciPy's numbers for versions 5 to 7, and 7.3
 
 
 def read(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Variables:
-    present = _variables(path)
-    wanted = [name for name in (*required, *optional) if name in present]
-    for name in wanted:
-        shape, kind = present[name]
+    listed, wanted = _listing(path), [*required, *optional]
+    for name in (name for name in wanted if name in listed):
+        shape, kind = listed[name]
+        limits.require_shape(path, shape)
         # The stored values, their float32 copy and the mask of the finite ones.
-        needed = math.prod(shape) * ((8 if kind == "double" else 4) + 4 + 1)
+        needed = math.prod(shape) * ((8 if kind in ("double", "sparse") else 4) + 4 + 1)
         memory.require(path, f"{name} ({' × '.join(f'{size:,}' for size in shape)})", needed)
     require_whole(path)
-    if missing := [name for name in required if name not in present]:
-        raise InputError(f"{path}: no variable {missing[0]}. It has: {', '.join(present) or 'none'}.")
-    if not wanted:
+    found = _load(path, [name for name in wanted if name in listed or not listed], listed)
+    if missing := [name for name in required if name not in found]:
+        hint = (
+            ""
+            if listed
+            else " MATLAB's strings and tables cannot be read: save them with cellstr or table2array."
+        )
+        raise InputError(
+            f"{path}: no variable {missing[0]}. It has: {', '.join(shapes(path)) or 'none'}.{hint}"
+        )
+    return found
+
+
+def shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Of each variable that can be read."""
+    listed = {name: shape for name, (shape, _) in _listing(path).items()}
+    return listed or {name: values.shape for name, values in _load(path, None, {}).items()}
+
+
+def _load(path: Path, wanted: list[str] | None, listed: Listing) -> Variables:
+    if wanted == []:
         return {}
     with _damage_named(path):
-        if _version(path) != _HDF5:
-            loaded = scipy.io.loadmat(str(path), variable_names=wanted)
-            return {name: np.asarray(loaded[name]) for name in wanted}
-        loaded = _pymatreader(path).read_mat(path, variable_names=wanted)
-        return {name: _unsqueezed(np.asarray(loaded[name]), present[name][0]) for name in wanted}
+        if _version(path) == _HDF5:
+            loaded = _pymatreader(path).read_mat(path, variable_names=wanted)
+        else:
+            loaded = scipy.io.loadmat(str(path), variable_names=wanted, spmatrix=False)
+    found = {
+        name: np.asarray(values.toarray() if scipy.sparse.issparse(values) else values)
+        for name, values in loaded.items()
+        if not name.startswith("__") and not isinstance(values, MatlabOpaque)
+    }
+    return {
+        name: _unsqueezed(each, listed[name][0]) if name in listed else each for name, each in found.items()
+    }
 
 
 def require_whole(path: Path) -> None:
@@ -74,12 +103,13 @@ def write(path: Path, contents: Contents) -> None:
         scipy.io.savemat(file, values, oned_as="column")
 
 
-def _variables(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:
-    """Each variable's shape and MATLAB class, without reading its values."""
+def _listing(path: Path) -> Listing:
+    """Without reading any values. Empty if the file has a MATLAB string or table, which SciPy cannot list."""
     require_file(path)
-    with _damage_named(path):
+    with _damage_named(path), suppress(TypeError):
         reader = _pymatreader(path) if _version(path) == _HDF5 else scipy.io
         return {name: (shape, kind) for name, shape, kind in reader.whosmat(str(path))}
+    return {}
 
 
 def _version(path: Path) -> int:

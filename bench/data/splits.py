@@ -19,33 +19,35 @@ FEWEST_SEEN = 4
 
 
 def choose_classes(
-    split_file: Path, seen: np.ndarray, marked: np.ndarray, class_names: list[str]
+    split_file: Path, seen: np.ndarray, marked: np.ndarray, class_names: list[str], is_proposed: bool
 ) -> tuple[np.ndarray, str]:
     """The validation classes and where they came from. `marked` are the classes of val_loc."""
     classes, source = marked, "val_loc"
     if not len(classes):
         source = "valclasses1.txt"
-        classes = _listed_classes(split_file.with_name(source), class_names, seen)
+        classes = _listed_classes(split_file.with_name(source), class_names, seen, is_proposed)
     if not len(classes):
         source = "a fixed random draw"
         classes = np.sort(np.random.default_rng(SPLIT_SEED).permutation(seen)[: max(2, len(seen) // 4)])
-    if len(seen) - len(classes) < 2:
+    if len(seen) - len(classes) < 2 or len(classes) < 2:
         raise InputError(
-            f"{split_file}: {len(classes)} of the {len(seen)} training classes are for validation, "
-            "and tuning needs two others."
+            f"{split_file}: {len(classes)} of the {len(seen)} training classes are for validation, from "
+            f"{source}. It takes two, and tuning needs two others."
         )
     return classes, source
 
 
-def _listed_classes(listing: Path, class_names: list[str], seen: np.ndarray) -> np.ndarray:
-    """None if the list is absent or belongs to another split."""
+def _listed_classes(listing: Path, class_names: list[str], seen: np.ndarray, is_proposed: bool) -> np.ndarray:
+    """None if the list is absent, or is the proposed split's and does not fit another."""
     if not listing.exists() or not class_names:
         return seen[:0]
     keys, wanted = [names.key(name) for name in class_names], listed(listing)
     if unknown := [name for name in wanted if names.key(name) not in keys]:
         raise InputError(f"{listing}: {unknown[0]!r} is not the name of a class.")
     classes = np.flatnonzero(np.isin(keys, [names.key(name) for name in wanted]))
-    return classes if np.isin(classes, seen).all() else seen[:0]
+    if len(strays := np.setdiff1d(classes, seen)) and is_proposed:
+        raise InputError(f"{listing}: {class_names[strays[0]]!r} is not a seen class. List only those.")
+    return seen[:0] if len(strays) else classes
 
 
 def fold(dataset: Dataset, seed: int) -> Dataset:
@@ -60,12 +62,15 @@ def fold(dataset: Dataset, seed: int) -> Dataset:
         classes = classes[sizes[classes] > 1]  # one row to be a shot, and one to be scored
     rows = dataset.train_rows[np.isin(dataset.labels[dataset.train_rows], dataset.seen_classes)]
     is_validation = np.isin(dataset.labels[rows], classes)
-    kept, held = hold_out(rows[~is_validation], dataset.labels, seed)
+    novel, digests = rows[is_validation], dataset.row_digests
+    kept, held = hold_out(apart_from(rows[~is_validation], novel, digests), dataset.labels, digests, seed)
     if not len(held) or not len(classes):
-        raise InputError(f"{dataset.name}: tuning needs more training classes with at least two rows.")
-    novel, embeddings = rows[is_validation], dataset.embeddings.copy()
+        raise InputError(
+            f"{dataset.name}: tuning needs more training classes with at least two different rows."
+        )
+    novel, embeddings = _distinct(novel, digests) if dataset.shots else novel, dataset.embeddings.copy()
     labels = dataset.labels[novel]
-    is_shot = _ranks(labels, seed) < np.minimum(dataset.shots, sizes[labels] - 1)
+    is_shot = _ranks(labels, seed) < np.minimum(dataset.shots, np.bincount(labels)[labels] - 1)
     embeddings[dataset.unseen_classes] = 0  # so that nothing in tuning can read them
     return replace(
         dataset,
@@ -78,29 +83,50 @@ def fold(dataset: Dataset, seed: int) -> Dataset:
 
 def most_shots(dataset: Dataset) -> int:
     """The largest count that every unseen class has the rows for."""
-    sizes = np.bincount(dataset.labels[dataset.test_unseen_rows])[dataset.unseen_classes]
+    sizes = np.bincount(dataset.labels[_distinct(dataset.test_unseen_rows, dataset.row_digests)])
+    sizes = np.pad(sizes, (0, len(dataset.embeddings)))[dataset.unseen_classes]
     return int((sizes - np.ceil(sizes / _RESERVED_PART)).min())
 
 
 def few_shot(dataset: Dataset, shots: int) -> Dataset:
     """Moves `shots` rows of each unseen class into training. Up to `most_shots`, the test rows stay."""
-    rows, labels = dataset.test_unseen_rows, dataset.labels[dataset.test_unseen_rows]
+    rows = _distinct(dataset.test_unseen_rows, dataset.row_digests)
+    labels = dataset.labels[rows]
     past_reserve = _ranks(labels) - np.ceil(np.bincount(labels) / _RESERVED_PART)[labels]
     train = np.concatenate([dataset.train_rows, rows[(past_reserve >= 0) & (past_reserve < shots)]])
     return replace(dataset, train_rows=train, test_unseen_rows=rows[past_reserve < 0], shots=shots)
 
 
-def hold_out(rows: np.ndarray, labels: np.ndarray, seed: int = SPLIT_SEED) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into the kept ones and a seeded fifth of each class. A class of one row keeps it."""
-    sizes = np.bincount(labels[rows])[labels[rows]]
-    held = _ranks(labels[rows], seed) < np.minimum(sizes - 1, np.maximum(1, np.round(HELD_OUT * sizes)))
+def hold_out(
+    rows: np.ndarray, labels: np.ndarray, digests: np.ndarray, seed: int = SPLIT_SEED
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split `rows` into the kept ones and a seeded fifth of each class. Copies of a row stay together.
+
+    Every class keeps a row. A row that two classes share is kept.
+    """
+    first = _distinct(rows, digests)
+    sizes = np.bincount(labels[first])[labels[first]]
+    drawn = _ranks(labels[first], seed) < np.minimum(sizes - 1, np.maximum(1, np.round(HELD_OUT * sizes)))
+    pairs = np.unique(np.column_stack([digests[rows], labels[rows].astype(digests.dtype)]), axis=0)[:, 0]
+    shared = pairs[1:][pairs[1:] == pairs[:-1]]
+    held = np.isin(digests[rows], np.setdiff1d(digests[first[drawn]], shared))
     return rows[~held], rows[held]
+
+
+def apart_from(rows: np.ndarray, others: np.ndarray, digests: np.ndarray) -> np.ndarray:
+    """The `rows` that are no copy of one of the `others`."""
+    return rows[~np.isin(digests[rows], digests[others])]
+
+
+def _distinct(rows: np.ndarray, digests: np.ndarray) -> np.ndarray:
+    return rows[np.sort(np.unique(digests[rows], return_index=True)[1])]
 
 
 def _ranks(labels: np.ndarray, seed: int = SPLIT_SEED) -> np.ndarray:
     """Each row's place in a seeded shuffle of its class."""
     random, ranks = np.random.default_rng(seed), np.empty_like(labels)
-    for label in np.unique(labels):
-        members = random.permutation(np.flatnonzero(labels == label))
-        ranks[members] = np.arange(len(members))
+    for members in np.split(
+        labels.argsort(stable=True), np.unique(labels, return_counts=True)[1].cumsum()[:-1]
+    ):
+        ranks[random.permutation(members)] = np.arange(len(members))
     return ranks

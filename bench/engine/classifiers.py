@@ -86,7 +86,6 @@ class Softmax(FinalClassifier):
         adam = Adam([self], replace(task.compute, reference=False), self.lr, _BETAS)
         (weight,), bias = self.layer.fast, self.layer.bias
         features = features.to(task.compute.dtype)
-        targets = torch.eye(len(task.embeddings), device=features.device)
         reached, rounds = 0, self.rounds(labels)
         for level in levels:
             while reached < (level or 0):
@@ -95,7 +94,8 @@ class Softmax(FinalClassifier):
                     # Cross-entropy's gradient by hand: a step is so small that autograd would double it.
                     batch = features.index_select(0, rows)
                     error = weight.multiply(batch, transpose=True).add_(bias).softmax(1)
-                    error.sub_(targets.index_select(0, labels.index_select(0, rows))).div_(len(rows))
+                    targets = labels.index_select(0, rows)[:, None]
+                    error.scatter_(1, targets, error.gather(1, targets) - 1).div_(len(rows))
                     adam.descend([matmul(error.to(batch.dtype).T, batch).to(bias.dtype), error.sum(0)])
             yield
 

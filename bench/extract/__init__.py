@@ -1,1 +1,1 @@
-"""Images to features, by pretrained models."""
+"""Images to features and texts to embeddings, by pretrained models."""

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from bench.data.progress import bars
 from bench.errors import InputError
-from bench.extract.backbone import Backbone
+from bench.extract.backbone import Backbone, exact_convolutions
 
 _HEAD_LR = 1e-3
 
@@ -32,7 +32,7 @@ def finetune(
     batches = math.ceil(len(paths) / batch_size)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * batches)
     backbone.train()
-    with bars() as progress:
+    with bars() as progress, exact_convolutions():
         task = progress.add_task("fine-tuning", total=epochs * batches)
         for _ in range(epochs):
             total = torch.zeros((), device=backbone.device)

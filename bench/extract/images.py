@@ -6,13 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from bench.data import names
 from bench.data.progress import bars
 from bench.errors import InputError
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_WHITES = (1, 255, 4095, 65535)
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""By EXIF orientation."""
 
 
 def find(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -85,11 +96,23 @@ def open_rgb(path: Path, draft: bool = False) -> Image.Image:
         with Image.open(path) as opened:
             if draft:
                 opened.draft(None, (1, 1))
-            image = ImageOps.exif_transpose(opened) or opened
-            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-                image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+            opened.load()  # which turns a TIFF upright already
+            # ImageOps.exif_transpose also rewrites the tags, and fails on a mistyped one.
+            turn = _TURNS.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
+            image = opened.copy() if turn is None else opened.transpose(turn)
+            if image.mode[0] in "IF":
+                image = _eight_bit(np.asarray(image, dtype=float))
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             return image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow's decoders raise half a dozen types
         raise InputError(f"{path}: cannot be read as an image ({error}). Replace or delete it.") from error
+
+
+def _eight_bit(grey: np.ndarray) -> Image.Image:
+    """Pillow would clip it. White is the first usual value that no pixel exceeds, or else the largest."""
+    if not np.isfinite(grey).all():
+        raise ValueError("it has NaN or infinite pixels")
+    grey = grey - min(grey.min(), 0)
+    white = next((each for each in _WHITES if grey.max() <= each), grey.max())
+    return Image.fromarray((grey * 255 / white).round().astype(np.uint8))

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bench.data.names import places
 from bench.engine import Task
 from bench.engine.classifiers import CLASSIFIERS, FinalClassifier, Level
 from bench.errors import InputError
@@ -39,10 +40,13 @@ class Fitted:
     choices: Choices
     classes: list[str]
     """The class that each column of `scores` stands for: the seen ones, then the unseen."""
+    feature_columns: Sequence[str] = ()
+    """The names of the training rows' values, if they had any."""
+    embedding_columns: Sequence[str] = ()
 
     def scores(self, features: ArrayLike) -> np.ndarray:
         """A calibrated score for each row and class. Higher is likelier."""
-        model, rows = self.model, _matrix("features", features, self.model.shape.features)
+        model, rows = self.model, self._rows(features)
         with model.running(self.choices.seed):
             scores = model.scores(self.final, self.task, model.rows(rows, transformed=bool(self.final)))
         return scores - self.choices.bias * ~self.task.unseen.cpu().numpy()
@@ -74,7 +78,14 @@ class Fitted:
     def transform(self, features: ArrayLike) -> np.ndarray:
         """Real rows in the method's own feature space."""
         with self.model.running(self.choices.seed):
-            return self.model.rows(_matrix("features", features, self.model.shape.features)).cpu().numpy()
+            return self.model.rows(self._rows(features)).cpu().numpy()
+
+    def _rows(self, features: Any) -> np.ndarray:
+        """A DataFrame's columns are matched by name."""
+        given = [name for name in getattr(features, "columns", ()) if isinstance(name, str)]
+        if self.feature_columns and given:
+            features = features[[given[at] for at in places(given, self.feature_columns, "The DataFrame")]]
+        return _matrix("features", features, self.model.shape.features)
 
 
 def _matrix(what: str, values: ArrayLike | Sequence[ArrayLike], width: int) -> np.ndarray:

@@ -44,6 +44,7 @@ def save(fitted: Fitted, folder: Path) -> None:
         "shape": model.shape._asdict(),
         "choices": asdict(fitted.choices),
         "classes": fitted.classes,
+        "columns": {"features": fitted.feature_columns, "embedding": fitted.embedding_columns},
         "code": origin(method).digest,
         "loads": origin(method).loads,
         "harness": harness_digest(),
@@ -113,7 +114,8 @@ def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method
 def _from_format_1(facts: Any, parts: dict[str, State]) -> None:
     """It had one kind of classifier, at its default level, and left unscaled features as they were."""
     facts["choices"] |= {"conventional_kind": facts["choices"]["kind"], "conventional_level": None}
-    facts["loads"], width = {}, facts["shape"]["features"]
+    facts |= {"loads": {}, "columns": {"features": [], "embedding": []}}
+    width = facts["shape"]["features"]
     parts["scaler"] |= {"origin": torch.zeros(width), "unit": torch.ones(width)}
 
 
@@ -149,7 +151,15 @@ def _assemble[F: Fitted](
     task = Task(stored["embeddings"], stored["unseen"], real, facts["synthetic"], compute)
     if len(facts["classes"]) != len(task.embeddings):
         raise InputError(f"{len(facts['classes'])} class names for {len(task.embeddings)} classes")
-    return kind(model, task, final, choices, facts["classes"])
+    return kind(
+        model,
+        task,
+        final,
+        choices,
+        facts["classes"],
+        facts["columns"]["features"],
+        facts["columns"]["embedding"],
+    )
 
 
 def _answers(fitted: Fitted, questions: State) -> State:

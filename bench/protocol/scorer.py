@@ -53,7 +53,7 @@ class Scorer:
 
     def fitted[F: Fitted](self, kind: type[F], tuned: list[Score]) -> F:
         """The predictor of the calibrated choices at this checkpoint. It scores no held-out row."""
-        chosen, plain = leader(tuned, GZSL), leader(tuned, ZSL)
+        split, chosen, plain = self.split, leader(tuned, GZSL), leader(tuned, ZSL)
         task = self._task(GZSL, chosen["synthetic"])
         with self.model.running(self.seed):
             (final,) = self._classifiers(task, chosen["kind"], [chosen["level"]])
@@ -61,7 +61,15 @@ class Scorer:
             bias = chosen["bias"] * self._spread(self.model.scores(final, task, ruler))
         conventional = plain["kind"], plain["synthetic"] or _DEFAULT_SYNTHETIC, plain["level"]
         choices = Choices(chosen["kind"], chosen["checkpoint"], bias, self.seed, *conventional)
-        return kind(self.model, task, final, choices, self.split.names_of(self.split.classes))
+        return kind(
+            self.model,
+            task,
+            final,
+            choices,
+            split.names_of(split.classes),
+            split.feature_columns,
+            split.embedding_columns,
+        )
 
     def _levels(self, task: str, kind: str, count: int | None) -> Sequence[Level]:
         if kind == "softmax" and (fixed := self.model.method.settings.softmax_epochs):

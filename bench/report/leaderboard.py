@@ -1,6 +1,9 @@
 """The ranking of one board, and the compact one on a project's front page."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -103,9 +106,32 @@ def updated(path: Path, boards: list[Board]) -> str | None:
     return f"{text.partition(START)[0]}{START}\n\n{table}\n\n{END}{text.partition(END)[2]}"
 
 
+def by_input(boards: list[Board]) -> Iterator[tuple[str, Table]]:
+    """A title and a table for each dataset that has run with several feature files or embeddings."""
+    groups = defaultdict(list)
+    for board in boards:
+        groups[board.terms._replace(data=board.terms.data._replace(features="", embedding="att"))].append(
+            board
+        )
+    for terms, own in (group for group in groups.items() if len(group[1]) > 1):
+        data = terms.data
+        title = ", ".join([data.dataset, f"{data.split} split", f"{terms.budget} budget", *terms.marks])
+        headings = [f"{board.terms.data.features}, {board.terms.data.embedding}" for board in own]
+        table = _side_by_side(own, headings, ["H", "T1"] if own[0].objective == "H" else ["T1"])
+        caption = f"{table.caption} {'. '.join(board.terms.data.description for board in own)}."
+        yield (
+            title,
+            replace(table, name=f"inputs {data.dataset} {data.split} {terms.budget}", caption=caption),
+        )
+
+
 def _table(boards: list[Board]) -> Table:
-    metrics = ["H", "T1"] if len(boards) <= ROOM_FOR_T1 else ["H"]
-    budgets = sorted({board.terms.budget for board in boards})
+    several = len({board.terms.budget for board in boards}) > 1
+    headings = [board.terms.title if several else board.terms.data.label for board in boards]
+    return _side_by_side(boards, headings, ["H", "T1"] if len(boards) <= ROOM_FOR_T1 else ["H"])
+
+
+def _side_by_side(boards: list[Board], groups: list[str], metrics: list[str]) -> Table:
     cells = [{own.cell.label: own for own in board.cells} for board in boards]
     ranks: dict[str, list[int]] = {}
     for board in boards:
@@ -115,11 +141,10 @@ def _table(boards: list[Board]) -> Table:
         [label, *(_score(own, label, metric) for own in cells for metric in metrics)]
         for label in sorted(ranks, key=lambda label: (fmean(ranks[label]), label))
     ]
-    groups = [board.terms.title if len(budgets) > 1 else board.terms.data.label for board in boards]
     columns = [Column("Method", numeric=False), *(Column(m, group) for group in groups for m in metrics)]
     caption = (
         f"Measured test accuracy in percent: {conditions(boards, 'calibrated')}. "
-        "Rows are in order of mean rank by H, and each column's highest mean is bold."
+        f"Rows are in order of mean rank by {metrics[0]}, and each column's highest mean is bold."
     )
     return Table("summary", caption, columns, [Block(rows)])
 

@@ -6,7 +6,7 @@ from bench.report import board_charts, choices, papers, printed, study_charts, s
 from bench.report.context import departures, failures, measured_statistics, oracle_gains, published_statistics
 from bench.report.document import Heading, Item, Items, Pages, Part, Prose, titled, with_file_names
 from bench.report.drawing import maps
-from bench.report.leaderboard import leaderboard
+from bench.report.leaderboard import by_input, leaderboard
 from bench.results.cells import Board, Results, boards_of
 from bench.results.trials import Trial, trials_of
 from bench.studies import MAIN, Study, built_in, published
@@ -73,6 +73,8 @@ def pages(results: Results, boards: list[Board]) -> Pages:
 
 
 def _index(results: Results, boards: list[Board], curves: board_charts.Curves) -> Iterator[Part]:
+    inputs = [part for title, table in by_input(boards) for part in titled(3, title, table)]
+    yield from titled(2, "Methods by input", *inputs)
     yield from titled(2, DIFFERENCES, Items([Item(line) for line in departures(results)]))
     yield from titled(2, "Runs that did not finish", failures(results))
 

@@ -2,10 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +34,18 @@ class CsvFile:
         columns = [*texts, *numbers]
         if self.text is None:
             return pd.DataFrame(columns=columns)
-        header = self._header()
+        header, rows = self._table
         absent = {name: _ABSENT[name] for name in columns if name in _ABSENT and name not in header}
         if wrong := [name for name in columns if header.count(name) != 1 and name not in absent]:
             raise InputError(
                 f"{self.path}: the header must name these columns once: {', '.join(wrong)}. {FIX}"
             )
         # No type is guessed for text, which would take a name such as NA or 007 for something else.
-        frame = pd.read_csv(
-            io.StringIO(self.text),
-            usecols=[name for name in columns if name in header],
-            dtype=dict.fromkeys(texts, object),
-            na_filter=False,
-            low_memory=False,
-        ).assign(**absent)
+        present = {name: header.index(name) for name in columns if name in header}
+        frame = pd.DataFrame(
+            {name: [row[at] for _, row in rows] for name, at in present.items()}, dtype=object
+        )
+        frame = frame.assign(**absent)
         typed = {name: frame[name].map(as_typed) for name in texts if "'" in self.text}
         return frame.assign(**typed, **{name: self.numbers(frame, name) for name in numbers})
 
@@ -59,7 +56,7 @@ class CsvFile:
     def numbers(self, frame: pd.DataFrame, column: str) -> pd.Series:
         values = frame[column]
         if values.dtype.kind not in "if":
-            values = pd.to_numeric(values.astype(str), errors="coerce")
+            values = pd.to_numeric(values.astype(str).str.replace(",", "."), errors="coerce")
         self.refuse(frame, ~np.isfinite(values.astype(float)), column, "is not a finite number")
         return values.astype(float)
 
@@ -70,28 +67,33 @@ class CsvFile:
     def refuse(self, frame: pd.DataFrame, bad: pd.Series, column: str, cause: str) -> None:
         if bad.any():
             row = bad.idxmax()
-            line, _ = next(islice(self._lines(), row + 1, None))
+            line, _ = self._table[1][row]
             raise InputError(
                 f"{self.path}, line {line}: {column} {str(frame.at[row, column])!r} {cause}. {FIX}"
             )
 
-    def _header(self) -> list[str]:
-        """Also checks that each line is whole, because pandas would pad a truncated one."""
-        lines = self._lines()
-        _, header = next(lines, (0, []))
-        for line, fields in lines:
-            if len(fields) != len(header):
-                raise InputError(
-                    f"{self.path}, line {line}: {len(fields)} fields, but {len(header)} columns. {FIX}"
-                )
-        return header
-
-    def _lines(self) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(self.text, newline=""), strict=True)
+    @cached_property
+    def _table(self) -> tuple[list[str], list[tuple[int, list[str]]]]:
+        """The header and the numbered rows, however a spreadsheet has saved them."""
+        text = self.text or ""
+        separator = max(",;\t|", key=text[:4000].count)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
-            yield from ((reader.line_num, fields) for fields in reader if fields)
+            rows = [
+                (reader.line_num, [cell.strip() for cell in cells])
+                for cells in reader
+                if "".join(cells).strip()
+            ]
         except csv.Error as error:
             raise InputError(f"{self.path}: cannot be read as a CSV file ({error}). {FIX}") from error
+        start = next((at for at, (_, cells) in enumerate(rows) if len(list(filter(None, cells))) > 3), 0)
+        header = [name.lower() for name in rows[start][1]] if rows else []
+        for line, cells in rows[start:]:
+            if len(cells) != len(header):
+                raise InputError(
+                    f"{self.path}, line {line}: {len(cells)} fields, but {len(header)} columns. {FIX}"
+                )
+        return header, rows[start + 1 :]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Turns studies and the command's options into cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatch
 from itertools import product
 from typing import Any
 
 from bench.data import glyphs
-from bench.data.catalog import SPLITS, Catalog
+from bench.data.catalog import Catalog
 from bench.data.dataset import Dataset
 from bench.data.splits import fold, most_shots
 from bench.errors import InputError, choose
@@ -42,14 +42,13 @@ class Planner:
     """Whether `glyphs` counts as present beside other datasets."""
     budget: str | None = None
     changes: Mapping[str, str] = field(default_factory=dict)
-    features: str | None = None
-    embedding: str = "att"
+    features: Sequence[str] = ()
+    embeddings: Sequence[str] = ()
     split: str = "proposed"
 
     def __post_init__(self) -> None:
         self.methods = list(dict.fromkeys(choose("method", name, self.known) for name in self.methods))
         self.datasets = list(dict.fromkeys(map(self.catalog.resolve, self.datasets)))
-        self.split = choose("split", self.split, SPLITS)
         self._loaded: dict[tuple[object, ...], Dataset] = {}
         self._experiments: dict[Cell, Experiment] = {}
 
@@ -101,32 +100,58 @@ class Planner:
                 raise InputError(f"{study.name} needs diagnostics, and {method.name} has none.")
         return [row for row in rows if row.method in self.methods or not self.methods]
 
-    def _data(self, study: Study, notes: list[str]) -> Iterator[Dataset]:
+    def _data(self, study: Study, notes: list[str]) -> list[Dataset]:
         catalog, names, lacking = self.catalog, list(self.datasets), []
         if not names:
             names = catalog.names() if self.with_glyphs else list(catalog.folders) or [glyphs.NAME]
             if study.dataset:
                 names = [name for name in names if name.casefold() == study.dataset.casefold()] or names[:1]
-        for name in names:
-            features, embedding, split = self.features, self.embedding, study.split or self.split
-            if name not in catalog.folders and len(names) > 1:  # those options name the other datasets' files
-                features, embedding, split = None, "att", "proposed"
-            if study.features:
-                matches = [
-                    each for each in catalog.feature_files(name) if fnmatch(each.lower(), study.features)
-                ]
-                matches = [each for each in matches if ("_standard_" in each) == (split == "standard")]
-                preferred = [each for each in matches if each.startswith(features or "res101")]
-                features = next(iter(preferred + matches), None)
-            has_split = not study.split or embedding in catalog.split_files(name, study.split)
-            if has_split and (features or not study.features):
-                yield self._load(name, features, embedding, split)
-            else:
-                lacking.append(name)
-        if lacking:
-            notes.append(
-                f"{study.name} cannot run on {', '.join(lacking)}. It needs {study.needs or 'other data.'}"
+        found: dict[tuple[str, ...], Dataset] = {}
+        for features, embedding in product(self.features or [""], self.embeddings or ["att"]):
+            having = [name for name in names if self._has(name, features, embedding)]
+            # glyphs keeps its own files in a grid of others. If no dataset has these, loading says so.
+            chosen = (
+                [name for name in names if name in having or name not in catalog.folders] if having else names
             )
+            if others := [name for name in names if name not in chosen]:
+                notes.append(
+                    f"Leaving out {', '.join(others)} for {features or embedding}: there is no such file."
+                )
+            for name in chosen:
+                own = name not in catalog.folders and len(names) > 1
+                inputs = (
+                    (None, "att", "proposed") if own else (features, embedding, study.split or self.split)
+                )
+                if dataset := self._for_study(study, name, *inputs):
+                    found[name, dataset.feature_name, dataset.embedding_name] = dataset
+                else:
+                    lacking.append(name)
+        if lacking:
+            needs = study.needs or "other data."
+            notes.append(f"{study.name} cannot run on {', '.join(dict.fromkeys(lacking))}. It needs {needs}")
+        return [found[key] for key in sorted(found, key=lambda key: names.index(key[0]))]
+
+    def _has(self, name: str, features: str | None, embedding: str) -> bool:
+        files = map(str.casefold, self.catalog.feature_files(name))
+        if name not in self.catalog.folders or (features and features.casefold() not in files):
+            return False
+        return embedding == "att" or self.catalog.has_embedding(name, embedding)
+
+    def _for_study(
+        self, study: Study, name: str, features: str | None, embedding: str, split: str
+    ) -> Dataset | None:
+        """None if the dataset lacks the features or the split that the study needs."""
+        if study.features:
+            matches = [
+                each for each in self.catalog.feature_files(name) if fnmatch(each.lower(), study.features)
+            ]
+            matches = [each for each in matches if ("_standard_" in each) == (split == "standard")]
+            preferred = [each for each in matches if each.startswith(features or "res101")]
+            if not (features := next(iter(preferred + matches), None)):
+                return None
+        if study.split and embedding not in self.catalog.embeddings(name, study.split):
+            return None
+        return self._load(name, features, embedding, split)
 
     def _load(self, name: str, features: str | None, embedding: str, split: str) -> Dataset:
         if (key := (name, features, embedding, split)) not in self._loaded:

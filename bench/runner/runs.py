@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any, Self
 
 import torch
 
+from bench import limits
 from bench.data import glyphs
 from bench.data.dataset import Dataset
 from bench.data.splits import few_shot, fold
-from bench.engine import NUMERICS_VERSION
+from bench.engine import NUMERICS_VERSION, Shape
 from bench.engine.device import Compute
 from bench.errors import DivergedError, InputError, choose
 from bench.identity import digest
@@ -22,11 +24,14 @@ from bench.protocol import final, probes
 from bench.protocol.choice import SCORING_VERSION, Score, winner
 from bench.protocol.metrics import SeenUnseenCurve
 from bench.protocol.predictions import GZSL, packed, tasks_of
-from bench.protocol.tuning import candidates, tune
+from bench.protocol.tuning import candidates, counts, tune
 from bench.registry import origin, preset
 from bench.results.store import FORMAT_VERSION, Record, Store, probe_id
 from bench.schema import Cell
-from bench.settings import BUDGETS
+from bench.settings import BUDGETS, Settings
+
+_WIDE = 10_000
+"""No smaller setting takes a built-in method past the limit of weights."""
 
 
 class Experiment:
@@ -54,6 +59,8 @@ class Experiment:
         names = dataset.name, dataset.feature_name, dataset.embedding_name, dataset.split_name
         self.cell = Cell(method.name, self.settings.variant(usual), *names, budget, shots)
 
+        self._require_limits(usual)
+
         # Only a run shows which files a method reads, so a file enters the identity once it is edited.
         self.code = origin(method).digest
         first = store.first_loads(self.code) if store else {}
@@ -76,6 +83,29 @@ class Experiment:
             "data": digest(dataset.digest, dataset.validation_classes),
             "statistics": dataset.statistics(),
         }
+
+    def _require_limits(self, usual: Settings) -> None:
+        settings, dataset, cell = self.settings, self.dataset, self.cell
+        shape = Shape(dataset.features.shape[1], dataset.embeddings.shape[1], len(dataset.seen_classes))
+        if self.method.generates(settings):
+            kind = self.method.classifier_kind(settings)
+            count = max(each or 0 for each in counts(kind, GZSL, settings, dataset))
+            classes = max(len(dataset.unseen_classes), len(dataset.validation_classes))
+            limits.require(cell, "synthetic rows a class", count)
+            limits.require(
+                cell, "synthetic values", count * classes * shape.features, "Lower --set synthetic."
+            )
+        changed = [value for key, value in asdict(settings).items() if value != getattr(usual, key)]
+        if any(isinstance(value, int) and value > _WIDE for value in changed):
+            weights = 0
+            # On this device a tensor has a shape and no memory. Not every method can be built there.
+            with (
+                suppress(NotImplementedError, RuntimeError),
+                origin(self.method).running(),
+                torch.device("meta"),
+            ):
+                weights = sum(each.numel() for each in self.method(settings, shape).parameters())
+            limits.require(cell, "weights", weights)
 
     def relocated(self, feature_file: Path) -> Self:
         """The same, with its features at another machine's path."""

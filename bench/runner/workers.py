@@ -136,6 +136,7 @@ class Pool:
     def __init__(self, compute: Compute, jobs: int | None) -> None:
         # joblib replaces a worker that has grown between runs, which costs no run.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
+        jobs = jobs if compute.cuda else jobs and min(jobs, cpu_count())  # more would only take turns
         self.compute, self.jobs = compute, jobs
         self.place, self.precision = compute.device, compute.precision
         cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]

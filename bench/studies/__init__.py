@@ -10,6 +10,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
+from bench import limits
 from bench.errors import InputError, choose
 from bench.schema import ACCURACIES
 from bench.studies import published
@@ -154,6 +155,7 @@ def parse(name: str, source: str) -> Study:
             raise InputError(f"{key} needs output = {output!r}.")
     if min([*study.shots, *study.counts, study.points, study.unseen_classes, study.seen_classes + 1]) < 1:
         raise InputError("shots, counts, points and unseen_classes must be at least 1; seen_classes, 0.")
+    limits.require("counts", "synthetic rows a class", max(study.counts, default=0))
     labels = [row.label for row in study.rows]
     if len(set(labels)) < len(labels):
         raise InputError("two rows have the same label.")

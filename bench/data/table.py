@@ -1,0 +1,110 @@
+"""A user's matrix, from any format, with its columns of text set apart."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from bench import limits
+from bench.data import arrays, memory, names
+from bench.data.sheet import Sheet, is_fraction, is_number, may_be_header
+from bench.errors import InputError
+
+INDEX = "Unnamed: 0"
+"""What pandas calls a first column that has no heading."""
+type Columns = dict[str, list[str]]
+"""Cells as text, by the column's name."""
+
+
+@dataclass
+class Table:
+    path: Path
+    values: np.ndarray
+    """Finite float32."""
+    columns: list[str]
+    """Each one's heading or, without one, "column N"."""
+    texts: Columns = field(default_factory=dict)
+    headed: bool = False
+    doubtful: bool = False
+    """Whether the first row of values may be a header."""
+
+    @property
+    def headings(self) -> list[str]:
+        """Those of the values, if they can tell the columns apart in another file."""
+        named = self.headed and not any(is_unnamed(name) or is_number(name) for name in self.columns)
+        return self.columns if named else []
+
+    def set_apart(self, places: Sequence[int]) -> None:
+        """These columns hold no values after all."""
+        if len(places):
+            self.texts |= {
+                self.columns[at]: list(map(names.key, self.values[:, at].astype(str))) for at in places
+            }
+            self.columns = [name for at, name in enumerate(self.columns) if at not in places]
+            self.values = np.delete(self.values, places, axis=1)
+
+    def drop_header(self) -> None:
+        self.values, self.doubtful = self.values[1:], False
+        self.texts = {name: cells[1:] for name, cells in self.texts.items()}
+
+    def doubt(self) -> InputError:
+        start = ", ".join(f"{value:g}" for value in self.values[0, :4])
+        return InputError(
+            f"{self.path}: cannot tell whether its first line ({start}, ...) is a header or a row of values. "
+            "Give it a header of words, in place of that line or above it."
+        )
+
+    def whole_columns(self) -> list[int]:
+        first = np.flatnonzero((self.values[:64] % 1 == 0).all(0))
+        return [int(at) for at in first if not (self.values[:, at] % 1).any()]
+
+
+def read(source: Path, usual: Sequence[str], is_text: Callable[[str, int, list[str]], bool]) -> Table:
+    """`usual` are the names that such an array goes by.
+
+    `is_text` says which columns of numbers are not values, from their heading, place and first cells.
+    """
+    if arrays.holds_arrays(source):
+        values = arrays.finite_rows(source, usual[0], arrays.read(source, usual, dimensions=2))
+        return Table(source, values, numbered(values.shape[1]))
+    memory.require(source, "the table", source.stat().st_size)
+    header, top = (sheet := Sheet(source)).top()
+    width = len(header) or max(len(row.cells) for row in top[: 1 + len(top) // 2])
+    limits.require(source, "values in a row", width - 8)  # but for a few columns of ids
+    columns, numeric, text = column_names(header, width), [], []
+    for at in range(width):
+        cells, heading = ["".join(row.cells[at : at + 1]) for row in top], "".join(header[at : at + 1])
+        if header and not heading and at == 0 and any(map(is_fraction, cells)):
+            raise sheet.error(top[0].line, "the first column has values but no heading. Give it one.")
+        if not any(map(is_number, cells)) or is_text(columns[at], at, cells):
+            text.append(at)
+        else:
+            numeric.append(at)
+    values, texts = sheet.body(top, width, numeric, text)
+    filled = {columns[at]: cells for at, cells in zip(text, texts, strict=True) if any(cells)}
+    doubtful = not header and may_be_header(top)
+    return Table(source, values, [columns[at] for at in numeric], filled, bool(header), doubtful)
+
+
+def numbered(width: int) -> list[str]:
+    return column_names([], width)
+
+
+def column_names(header: list[str], width: int) -> list[str]:
+    """All different."""
+    found: dict[str, None] = {}
+    for at in range(width):
+        heading = names.tidy("".join(header[at : at + 1])) or INDEX * (bool(header) and not at)
+        name = heading if heading and heading not in found else f"column {at + 1}"
+        found[name + "'" * (name in found)] = None
+    return list(found)
+
+
+def is_unnamed(column: str) -> bool:
+    return column.startswith(("column ", "Unnamed: ")) and column.split()[-1].isdigit()
+
+
+def is_run(numbers: Sequence[float] | np.ndarray) -> bool:
+    """Whether they count up, one by one."""
+    return len(numbers) > 1 and bool((np.diff(np.asarray(numbers, dtype=float)) == 1).all())
