@@ -82,7 +82,7 @@ def read(source: Path, usual: Sequence[str], is_text: Callable[[str, int, list[s
         else:
             numeric.append(at)
     values, texts = sheet.body(top, width, numeric, text)
-    filled = {columns[at]: cells for at, cells in zip(text, texts, strict=True) if any(cells)}
+    filled = {columns[at]: cells for at, cells in zip(text, texts, strict=True) if any(cells) or not is_unnamed(columns[at])}
     doubtful = not header and may_be_header(top)
     return Table(source, values, [columns[at] for at in numeric], filled, bool(header), doubtful)
 

@@ -12,10 +12,10 @@ _HEADER = ("Method", "Settings", "Checkpoint", "Classifier", "Synthetic count")
 
 
 def table(board: Board) -> Table | None:
-    blocks = []
+    blocks, cells = [], sorted(board.cells, key=lambda own: (own.cell.variant != "default", own.cell))
     for metric, task in (("H", "generalized"), ("T1", "conventional")):
         for classifier in ("calibrated", "native"):
-            chosen = {own.cell.label: own.choices.get((classifier, metric)) for own in board.ranked()}
+            chosen = {own.cell.label: own.choices.get((classifier, metric)) for own in cells}
             if rows := [_row(label, choices) for label, choices in chosen.items() if choices]:
                 blocks.append(Block(rows, f"{classifier.capitalize()} classifier, {task} ZSL ({metric})"))
     caption = (
