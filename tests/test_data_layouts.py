@@ -66,6 +66,20 @@ LAYOUTS = {
         "features": FRAME.set_axis(map(str, range(1, 49))).to_csv(sep=" ", index_label=False, quoting=2),
         "labels": '"x"\n' + lines(f'"{row}" "{name}"' for row, name in enumerate(NAMES[CLASSES], 1)),
     },
+    "numpy's comments": {"features": savetxt(ROWS, header="layer 4, pooled", footer="the end")},
+    "numbered bands": {"features": FRAME.set_axis([443, 490, 17, 665], axis=1).to_csv(index=False)},
+    "any heading for the numbers": BY_NUMBER
+    | {"embeddings": TABLE.set_axis(range(1, 9)).iloc[[2, 0, 1, 7, 6, 3, 5, 4]].to_csv(index_label="digit")},
+    "a code beside the name": {"embeddings": TABLE.assign(code=[40, 3, 9, 14, 77, 5, 21, 60]).to_csv()},
+    "unsorted ids and one-hot labels": {
+        "features": FRAME.assign(sample=7 * SHUFFLE)
+        .join(pd.get_dummies(CLASSES, "is", dtype=int))
+        .to_csv(index=False)
+    },
+    "an index and ids": {
+        "features": FRAME.assign(id=SHUFFLE).to_csv(),
+        "labels": pd.DataFrame({"id": SHUFFLE, "label": NAMES[CLASSES]}).sort_values("id").to_csv(),
+    },
     "numpy's header": {"features": savetxt(ROWS, header="w x y z")},
     "ids in another order": {
         "features": FRAME.assign(id=range(1, 49)).to_csv(index=False),
@@ -145,6 +159,11 @@ def test_5_comma_0_is_two_classes():
             BY_NUMBER | {"features": FRAME.assign(defect=CLASSES + 1).to_csv()},
             "column defect equals the labels",
         ),
+        (
+            {"features": FRAME.to_csv(), "labels": pd.Series(NAMES[CLASSES], SHUFFLE, name="label").to_csv()},
+            "shuffled in one",
+        ),
+        ({"features": FRAME.assign(kind=NAMES[CLASSES][::-1]).to_csv()}, "row 1 has toad in kind"),
         ({"embeddings": savetxt(VECTORS)}, "Pass --classes"),
         ({"embeddings": savetxt(VECTORS[1:]), "classes": NUMBERED}, "7 × 5, but there are 8 classes"),
         ({"embeddings": savetxt(np.tril(np.ones((8, 8)))), "classes": NUMBERED}, "square"),
@@ -240,14 +259,36 @@ def test_added_features_meet_their_rows_and_leave_the_default_alone():
 
 @pytest.mark.parametrize(
     ("table", "more"),
-    [(TABLE[::-1].to_csv(), ""), (TABLE.T.to_csv(), ""), (savetxt(VECTORS), "--classes list"), (None, "")],
+    [(TABLE[::-1].to_csv(), ""), (TABLE.T.to_csv(), ""), (savetxt(VECTORS), "--classes list")],
 )
 def test_an_added_embedding_meets_its_classes(table, more):
     first = imported({})[1]
-    Path("table").write_text(table or savetxt(first.embeddings))
+    Path("table").write_text(table)
     Path("list").write_text(NUMBERED)
     dataset = added(f"--embeddings table {more}", embedding="more")
     assert (dataset.embedding_name, dataset.digest) == ("more", first.digest)
+
+
+@pytest.mark.parametrize(
+    "table", [savetxt(VECTORS), TABLE.set_axis(range(1, 9))[::-1].to_csv(index_label="id")]
+)
+def test_an_added_embedding_follows_the_numbers_that_the_import_was_given(table):
+    first = imported({"classes": NUMBERED})[1]
+    Path("table").write_text(table)
+    assert added("--embeddings table", embedding="more").digest == first.digest
+    imported_by_name = invoke(
+        "data import N --features features --labels labels --embeddings embeddings --unseen toad --data data"
+    )
+    assert "Unseen: toad" in imported_by_name
+    with pytest.raises(InputError, match="Pass --classes"):
+        invoke("data add N --embeddings table --name more --data data")
+
+
+def test_an_array_file_names_its_own_classes_and_rows():
+    savemat("att.mat", {"att": VECTORS[::-1].T, "allclasses_names": NAMES[::-1].astype(object)})
+    np.savez("x.npz", features=ROWS, filenames=FILES)
+    np.savez("y.npz", y=NAMES[CLASSES][SHUFFLE], filenames=np.array(FILES)[SHUFFLE])
+    assert_right(imported({"features": "x.npz", "labels": "y.npz", "embeddings": "att.mat"})[1])
 
 
 @pytest.mark.parametrize(

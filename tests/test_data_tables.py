@@ -20,7 +20,8 @@ def read_embeddings(path):
 
 
 def read_features(path):
-    return features.read_features(path).values
+    features.remove_ids(found := features.read_features(path))
+    return found.values
 
 
 @pytest.fixture
@@ -140,7 +141,7 @@ VALUES_12 = np.random.default_rng(0).normal(size=(12, 3)).astype(np.float32)
 def test_an_id_or_a_label_is_never_a_feature(tmp_path, heading, cells, place):
     (table := pd.DataFrame(VALUES_12, columns=["a", "uv_index", "grid"])).insert(place, heading, cells)
     table.to_csv(path := tmp_path / "x.csv", index=False)
-    found = features.read_features(path)
+    features.remove_ids(found := features.read_features(path))
     assert np.array_equal(found.values, VALUES_12)
     assert features.left_out(found) == [f"Left out of {path}, as not features: {heading}."]
 

@@ -1,6 +1,7 @@
 """Puts another feature file or embedding beside a dataset's own, checked against its rows and classes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,22 +28,47 @@ class Addition:
         importing.require_name(self.name)
         if self.dataset.name not in self.catalog.folders:
             raise InputError(f"{self.dataset.name} is built in, and has no folder to add to.")
-        numbers = [str(label + 1) for label in range(len(self.dataset.embeddings))]
-        own = list(self.dataset.class_names)
-        # Classes that are named by numbers have no second number.
-        self.classes = Classes(own or numbers, [] if all(map(names.is_whole, own)) else numbers)
+
+    @cached_property
+    def classes(self) -> Classes:
+        """With the numbers that its user knows them by. An import sorts them, so its labels differ."""
+        dataset = self.dataset
+        split = xlsa17.split_variables(
+            self.catalog.embeddings(dataset.name, dataset.split_name)[dataset.embedding_name][0]
+        )
+        labelled, own = (
+            [str(label + 1) for label in range(len(dataset.embeddings))],
+            list(dataset.class_names),
+        )
+        if all(map(names.is_whole, own)):
+            return Classes(own or labelled)
+        if xlsa17.CLASS_NUMBERS in split:
+            return Classes(own, matlab.strings(split[xlsa17.CLASS_NUMBERS]))
+        is_imported = "val_loc" not in split and own == sorted(own, key=names.key)
+        return Classes(own, [] if is_imported else labelled)
 
     def features(self, sources: Sources) -> list[str]:
         dataset, own = self.dataset, self.catalog.feature_file(self.dataset.name, self.dataset.feature_name)
         path = self._free(own.with_stem(self.name), self.catalog.feature_files(dataset.name), own)
-        if sources.labels or sources.label_column or arrays.optional(sources.features, "labels"):
+        if (
+            sources.labels
+            or sources.label_column
+            or any(arrays.optional(sources.features, x) for x in labels.USUAL)
+        ):
             found, given, notes = sources.rows(self.classes.places)
         else:
-            found, given, notes = features.read_features(sources.features), [], []
+            found, notes = features.read_features(sources.features), []
             features.fit_rows(found, len(dataset.labels))
+            features.remove_ids(found)
+            headed = [
+                name
+                for name in found.texts
+                if names.heads_classes(name) and name not in labels.ids(found.texts)
+            ]
+            given = found.texts.pop(headed[0]) if headed else []
         recorded = matlab.read(own, (), ["image_files", "row_ids"])
         ids = {name: matlab.strings(values) for name, values in recorded.items()}
-        if (order := labels.match_rows(ids, found.texts, own, found.path)) is not None:
+        if (order := labels.match_rows(ids, found.ids | found.texts, own, found.path)) is not None:
             texts = {name: [cells[row] for row in order] for name, cells in found.texts.items()}
             found, given = (
                 replace(found, values=found.values[order], texts=texts),
@@ -59,7 +85,7 @@ class Addition:
         features.remove_labels(found, given or dataset.names_of(dataset.labels))
         soundness.require_magnitude(found.path, "the features", found.values)
         if not (order or given or soundness.follows_labels(found.values, dataset.labels)):
-            notes.append(f"Warning: {importing.UNRELATED}")
+            notes.append(importing.UNRELATED)
         tuned = arrays.optional(sources.features, xlsa17.TUNED_ROWS)
         extras: matlab.Contents = {**ids, xlsa17.ADDED: [found.path.name]}
         if tuned and order is None:
@@ -85,19 +111,34 @@ class Addition:
         """In the dataset's order: by name or, if the file has none, by the dataset's numbers."""
         ours = self.classes
         options = classes.readings(source, classes.read_list(class_list) if class_list else None)
-        if not class_list and not any(each.is_named for each in options):  # a bare matrix
-            options = classes.readings(source, ours)
-        keys = set(map(names.key, ours.names))
-        by_name = not ours.numbers or any(keys & each.places.keys() for each in options)
-        has_words = any(not names.is_whole(each.names[0]) for each in options[:1])
-        wanted = ours.names if by_name or has_words else ours.numbers
+        keys, own_numbers = (
+            set(map(names.key, ours.names)),
+            ours.numbers or list(filter(names.is_whole, ours.names)),
+        )
+        is_worded = class_list or any(
+            each.is_named and not all(map(names.is_whole, each.names)) for each in options
+        )
+        wanted = (
+            ours.names if is_worded and any(keys & each.places.keys() for each in options) else own_numbers
+        )
+        if not is_worded and len(own_numbers) < len(keys):
+            raise InputError(
+                f"{source}: it has no class names, and the classes of {self.dataset.name} have no numbers "
+                "or order. Pass --classes, with a file that lists them in this file's order."
+            )
+        wanted = wanted or ours.names
+        if not class_list and not any(
+            each.is_named for each in options
+        ):  # a bare matrix, in the order of the numbers
+            by_number = sorted(range(len(keys)), key=lambda at: int(names.key(own_numbers[at])))
+            options = classes.readings(source, ours.take(by_number))
         table = classes.choose(options, wanted, source, self.dataset.name)
         return table.take([table.places[names.key(each)] for each in wanted])
 
     def _require_our_labels(self, found: Table, given: list[str]) -> None:
         """They may number the classes in their own way, but must group the rows as ours do."""
         ours, firsts = self.dataset.names_of(self.dataset.labels), dict[str, str]()
-        by_name = {names.key(name): name for name in self.classes.names if self.classes.numbers}
+        by_name = {names.key(name): name for name in self.classes.names if not names.is_whole(name)}
         classes_of: dict[str, str] = {}
         for row, (theirs, own) in enumerate(zip(map(names.key, given), ours, strict=True)):
             if (

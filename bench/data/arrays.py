@@ -3,7 +3,7 @@
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from bench.errors import InputError
 from bench.files import require_file
 
 _NUMPY, HDF5 = (".npy", ".npz"), (".h5", ".hdf5", ".hdf", ".he5")
+ROW_IDS = ("image_files", "filenames", "files", "paths", "image_ids", "ids", "id")
 _PICKLE = "a pickle, which can run code and is never loaded. If you trust it, load it and use numpy.save"
 _UNREAD = {
     **dict.fromkeys((".pkl", ".pickle", ".p", ".joblib"), _PICKLE),
@@ -53,6 +54,10 @@ def read(source: Path, usual: Sequence[str], dimensions: int) -> np.ndarray:
     """The array that `source` names; else one with a `usual` name; else the only matrix, or vector."""
     path, name = split(source)
     shapes = _shapes(path)
+    if {"format", "shape", "data"} <= shapes.keys():
+        raise InputError(
+            f"{path}: it is a sparse matrix, which is not read. Save its toarray() with numpy.save."
+        )
     fitting = [key for key, shape in shapes.items() if sum(size > 1 for size in shape) == dimensions]
     named = [key for wanted in ([name] if name else usual) for key in shapes if key.lower() == wanted.lower()]
     chosen = named[:1] or ([] if name else fitting if len(shapes) > 1 else list(shapes))
@@ -71,11 +76,26 @@ def optional(source: Path, name: str) -> list[str]:
     return strings(path, _load(path, name, shapes[name]), name) if name in shapes else []
 
 
+def row_ids(source: Path, sizes: Collection[int]) -> dict[str, list[str]]:
+    """The vectors beside a matrix that identify its rows."""
+    found = {name: cells for name in ROW_IDS if (cells := optional(source, name))}
+    for name in (name for name in found if len(found[name]) not in sizes):
+        raise InputError(
+            f"{source}: {name} has {len(found[name]):,} entries, and must have one for each row."
+        )
+    return found
+
+
 def finite_rows(path: Path, name: str, values: np.ndarray, row: str = "row") -> np.ndarray:
     """As contiguous float32. `row` is what the file calls the first axis."""
+    if values.dtype.names:
+        raise InputError(
+            f"{path}: {name} is a struct of {', '.join(values.dtype.names)}. Save its matrix alone."
+        )
     if values.ndim != 2 or not values.size or values.dtype.kind not in "fiub":
         raise InputError(
             f"{path}: {name} must be a matrix of numbers, not {values.dtype} of shape {values.shape}."
+            + " Flatten each row." * (values.ndim > 2)
         )
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(values, dtype=np.float32)

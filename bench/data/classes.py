@@ -1,6 +1,8 @@
 """Reads a user's class embeddings, and works out which class each belongs to."""
 
+import copy
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,9 +13,9 @@ import numpy as np
 
 from bench import limits
 from bench.data import arrays, names, soundness, table
-from bench.data.labels import counts_rows, read_labels, text_rows
+from bench.data.labels import read_labels, text_rows
 from bench.data.sheet import is_fraction, is_number
-from bench.data.table import Table
+from bench.data.table import Table, counts_rows
 from bench.errors import InputError
 from bench.files import listed
 
@@ -48,35 +50,77 @@ def read_list(path: Path) -> Classes:
     """A class on each line, perhaps after its number."""
     if arrays.holds_arrays(path):
         return Classes(arrays.strings(path, arrays.read(path, ("classes", "allclasses_names"), 1), "classes"))
-    _, rows = text_rows(path)
-    start = next((at + 1 for at, row in enumerate(rows[:5]) if any(map(names.heads_classes, row.cells))), 0)
-    cells = [list(filter(None, row.cells)) for row in rows[start:]]
-    numbers = [next(filter(names.is_whole, own), "") if len(own) > 1 else "" for own in cells]
-    if not any(numbers):
-        return Classes([names.tidy(", ".join(own)) for own in cells])
-    numbered = [(number, own) for number, own in zip(numbers, cells, strict=True) if number]
-    texts = [next((cell for cell in own if cell != number), number) for number, own in numbered]
-    return Classes(list(map(names.tidy, texts)), [number for number, _ in numbered])
+    rows = [row.cells for row in text_rows(path)[1]]
+    start = next((at + 1 for at, cells in enumerate(rows[:5]) if any(map(names.heads_classes, cells))), 0)
+    start += (
+        not start and rows[0] in (["", "0"], ["", "x"], ["0"], ["x"]) and len(rows[-1][-1]) > 2
+    )  # pandas, R
+    header, width = rows[start - 1] if start else [], len(rows[-1])
+    columns = list(zip(*(cells for cells in rows[start:] if len(cells) >= width), strict=False))
+    numeric = [at for at, cells in enumerate(columns) if all(re.fullmatch(r"n?\d+", x) for x in cells)]
+    if not numeric or len(columns) < 2:
+        return Classes([names.tidy(", ".join(filter(None, cells))) for cells in rows[start:]])
+    named = next((at for at, cells in enumerate(columns) if at not in numeric and all(cells)), numeric[-1])
+    headings = table.column_names(header, len(columns))
+    # A number after the name may be a count. pandas' index is only the order.
+    numbers = [at for at in numeric if at < named or not header or names.heads_ids(headings[at])]
+    numbers = [at for at in numbers if headings[at] != table.INDEX]
+    return Classes(list(map(names.tidy, columns[named])), list(columns[numbers[0]]) if numbers else [])
 
 
 def readings(source: Path, listing: Classes | None = None) -> list[Classes]:
     """Each way in which the file may name its embeddings' classes. The labels then choose one."""
 
     def is_text(heading: str, place: int, cells: list[str]) -> bool:
-        if names.heads_ids(heading) or names.heads_classes(heading):
-            return not any(map(is_fraction, cells))
-        if not all(map(names.is_whole, cells)):
-            return place == 0 and sum(map(is_number, cells)) < len(cells) / 2 + 1 < len(cells)
-        distinct = len(set(cells)) > 0.8 * len(cells)
-        is_listed = not listing or any(_covers(own, cells) for own in numberings(listing))
-        return (len(cells) > 4 and counts_rows(cells)) or (heading == "column 1" and distinct and is_listed)
+        is_headed = names.heads_ids(heading) or names.heads_classes(heading)
+        is_mixed = place == 0 and not all(map(is_number, cells))
+        is_attribute = names.key(heading) == "target" and len(set(cells)) < len(cells)
+        return (is_headed or is_mixed) and not is_attribute and not any(map(is_fraction, cells))
 
     found = table.read(source, _USUAL, is_text)
+    _name_from_arrays(found)
+    distinct = [at for at in found.whole_columns() if len(set(found.whole(at))) > 0.8 * len(found.values) > 2]
+    found.set_apart([at for at in distinct if _numbers_classes(found, at)])
     if not found.columns:
         raise InputError(f"{source}: no values follow the class names.")
+    options = [*_by_rows(found), *_by_columns(found)]
+    for at in {0, len(found.columns) - 1} & set(found.whole_columns()):
+        if len(set(found.whole(at))) == len(found.values) and len(found.columns) > 1:
+            (numbered := copy.copy(found)).set_apart([at])
+            options += [replace(each, is_named=bool(found.texts)) for each in _by_rows(numbered)]
     if listing:
-        return list(_listed(found, listing))
-    return [*_by_rows(found), *_by_columns(found), *_by_order(found)]
+        return list(_listed(found, options, listing))
+    if arrays.holds_arrays(source):  # as in the benchmarks' files, labels may number the named classes
+        return [*options, *(own for each in options[:1] for own in numberings(each)), *_by_order(found)]
+    return [*options, *_by_order(found)]
+
+
+def _name_from_arrays(found: Table) -> None:
+    """An array file may hold the classes' names or numbers beside the matrix."""
+    for name in ("allclasses_names", "class_names", "classes", "names", "class_ids"):
+        if cells := arrays.optional(found.path, name):
+            is_matlab = arrays.split(found.path)[0].suffix.lower() == ".mat"
+            if (
+                found.values.shape[1] == len(cells)
+                and not found.texts
+                and (is_matlab or len(found.values) != len(cells))
+            ):
+                found.values, found.columns = (
+                    np.ascontiguousarray(found.values.T),
+                    table.numbered(len(found.values)),
+                )
+            if len(cells) == len(found.values):
+                found.texts[name] = cells
+
+
+def _numbers_classes(found: Table, place: int) -> bool:
+    """Whether a column of distinct whole numbers is surely not an attribute."""
+    name, numbers = found.columns[place], found.whole(place)
+    is_named = any(not all(map(names.is_whole, cells)) for cells in found.texts.values())
+    is_dense = np.ptp(numbers) < (len(numbers) if is_named else 2 * len(numbers))
+    is_odd_one = found.whole_columns() == [0] and (table.is_unnamed(name) or not found.texts)
+    is_run = len(numbers) > 4 and table.is_run(numbers)
+    return names.heads_numbers(name) or is_run or (place == 0 and (is_dense or is_odd_one))
 
 
 def _by_rows(found: Table) -> Iterator[Classes]:
@@ -86,10 +130,12 @@ def _by_rows(found: Table) -> Iterator[Classes]:
         (name for name in filled if name not in numeric), key=lambda x: not names.heads_classes(x)
     )
     # pandas' index is only the order of the rows.
-    numbers = [name for name in numeric if name != table.INDEX]
+    numbers = [
+        name for name in numeric if name != table.INDEX and len(set(filled[name])) > len(filled[name]) / 2
+    ]
     numbers.sort(key=lambda name: not names.heads_classes(name))
     for name in worded or numbers[:1] or numeric[:1]:
-        unused = [each for each in found.texts if each not in (name, *numbers[:1])]
+        unused = [each for each in found.texts if each != name and each != table.INDEX]
         notes = [f"Left out of {found.path}, as not values: {names.some(unused, 20)}."] * bool(unused)
         own = filled[numbers[0]] if numbers and worded else []
         yield Classes(filled[name], own, found.values, found.headings, notes)
@@ -104,9 +150,9 @@ def _by_columns(found: Table) -> Iterator[Classes]:
 
 def _by_order(found: Table) -> Iterator[Classes]:
     """A bare matrix, for labels that number exactly its rows or its columns."""
-    for count in (
-        dict.fromkeys([*found.values.shape, len(found.values) - found.doubtful]) if not found.texts else []
-    ):
+    if found.texts or (found.headings and all(map(names.is_whole, found.headings))):
+        return
+    for count in dict.fromkeys([*found.values.shape, len(found.values) - found.doubtful]):
         for classes in numberings(Classes([""] * count)):
             yield from _in_order(found, replace(classes, names=classes.numbers, numbers=[]))
 
@@ -134,9 +180,9 @@ def _in_order(found: Table, classes: Classes) -> Iterator[Classes]:
             return
 
 
-def _listed(found: Table, listing: Classes) -> Iterator[Classes]:
+def _listed(found: Table, options: list[Classes], listing: Classes) -> Iterator[Classes]:
     """The list gives the table's classes their names or their numbers, or says which row is which."""
-    own = [each for each in (*_by_rows(found), *_by_columns(found)) if not counts_rows(each.names)]
+    own = [each for each in options if not counts_rows(each.names)]
     joined = [
         _joined(each, numbered)
         for each, numbered in product(own, numberings(listing))
@@ -150,7 +196,8 @@ def _listed(found: Table, listing: Classes) -> Iterator[Classes]:
         raise InputError(
             f"{found.path}: no embedding for {absent!r}. {names.suggestion(absent, rows[0].names)}"
         )
-    if listing.numbers != sorted(listing.numbers, key=lambda number: int(names.key(number))):
+    numbers = [int(names.key(number)) for number in listing.numbers if names.is_whole(number)]
+    if numbers != sorted(numbers):
         raise InputError(
             f"{found.path}: the classes are not listed by number, so their rows are unclear. Sort the list."
         )

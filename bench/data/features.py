@@ -1,53 +1,53 @@
 """Reads a user's features. An id, a file name or a code of the labels is never one."""
 
-from itertools import pairwise
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from bench import limits
 from bench.data import arrays, names, table
+from bench.data.sheet import is_fraction, is_number
 from bench.data.table import Table
-from bench.errors import InputError, choose
+from bench.errors import InputError
 
 _USUAL = ("features", "feature", "feats", "x")
 _ENOUGH = 10
 """With fewer rows, a feature could rise from each to the next by chance."""
 
 
-def read_features(source: Path, label_column: str = "", keep: frozenset[str] = frozenset()) -> Table:
-    """`label_column` is a heading, or a place from 1. The columns with the keys in `keep` are features."""
+def read_features(source: Path, apart: Collection[str] = (), keep: Collection[str] = ()) -> Table:
+    """The columns headed as in `apart` are not features, and those in `keep` are."""
+    apart_keys, kept = set(map(names.key, apart)), set(map(names.key, keep))
 
     def is_text(heading: str, place: int, cells: list[str]) -> bool:
-        if names.key(label_column) in (names.key(heading), str(place + 1)):
-            return True
-        if names.key(heading) in keep or not all(map(names.is_whole, cells)):
+        if names.key(heading) in kept or any(map(is_fraction, cells)):
             return False
-        rising = len(cells) >= _ENOUGH and all(a < b for a, b in pairwise(int(names.key(x)) for x in cells))
-        unheaded_first = (
-            place == 0 and heading == "column 1" and table.is_run([int(names.key(x)) for x in cells])
-        )
-        return (
-            rising
-            or names.heads_ids(heading)
-            or names.heads_classes(heading)
-            or (unheaded_first and len(cells) > 4)
-        )
+        if not any(map(is_number, cells)) or (str(place + 1) in apart and not all(map(is_number, cells))):
+            return bool(apart_keys & {names.key(heading), str(place + 1)})
+        is_apart = names.key(heading) in apart_keys and not heading.isdecimal()
+        return is_apart or names.heads_ids(heading) or names.heads_classes(heading)
 
     found = table.read(source, _USUAL, is_text)
-    if arrays.holds_arrays(source) and label_column:
-        found.set_apart([found.columns.index(choose("column", f"column {label_column}", found.columns))])
-    if len(found.values) >= _ENOUGH and not keep:
-        found.set_apart([at for at in found.whole_columns() if table.is_run(np.sort(found.values[:, at]))])
-    if image_files := arrays.optional(source, "image_files"):
-        if len(image_files) not in found.values.shape:
-            raise InputError(
-                f"{source}: image_files must have a name for each of {len(found.values):,} rows."
-            )
-        found.texts["image_files"] = image_files
-    if not found.columns:
-        raise InputError(f"{source}: no column of features is left beside {names.some(list(found.texts))}.")
+    found.texts |= arrays.row_ids(source, found.values.shape)
     return found
+
+
+def remove_ids(features: Table, keep: Collection[str] = ()) -> None:
+    """Those that their values give away, once it is settled what a row is."""
+    whole, count = features.whole_columns(), len(features.values)
+
+    def is_id(place: int) -> bool:
+        name, numbers = features.columns[place], features.whole(place)
+        if name in keep or count < 5 or len(distinct := np.unique(numbers)) < 0.9 * count:
+            return False
+        is_odd_one = whole == [0] and table.is_unnamed(name) and len(features.columns) > 2
+        is_ordered = (np.diff(numbers) > 0).all() or (len(distinct) == count and table.is_run(distinct))
+        return names.heads_numbers(name) or (is_ordered and count >= _ENOUGH) or is_odd_one
+
+    features.set_apart(list(filter(is_id, whole)))
+    if not features.columns:
+        raise InputError(f"{features.path}: no feature is left beside {names.some(list(features.texts))}.")
 
 
 def fit_rows(features: Table, count: int, counted_header: bool = False) -> None:
@@ -68,6 +68,7 @@ def turn(features: Table, rows: int) -> None:
     suffix = arrays.split(features.path)[0].suffix.lower()
     if width == rows and (suffix == ".mat" or (suffix in arrays.HDF5 and height != rows)):
         features.values, features.columns = np.ascontiguousarray(features.values.T), table.numbered(height)
+        features.order = features.columns
     limits.require(features.path, "values in a row", len(features.columns))
 
 
@@ -79,10 +80,24 @@ def remove_labels(features: Table, labels: list[str]) -> None:
     def is_code(column: np.ndarray) -> bool:
         return len(set(column[first])) == len(first) and np.array_equal(column[first][classes], column)
 
+    def marks_one_class(column: np.ndarray) -> bool:
+        return column[first].sum() == 1 == column.max() and np.array_equal(column[first][classes], column)
+
     if len(keys) >= 2 * len(first) > 4:
-        features.set_apart([at for at in features.whole_columns() if is_code(features.values[:, at])])
+        is_steady = (features.values[first[classes[-64:]]] == features.values[-64:]).all(0)
+        steady = {at: features.values[:, at] for at in np.flatnonzero(is_steady)}
+        one_hot = [at for at in steady if marks_one_class(steady[at])]
+        features.set_apart(
+            [at for at in steady if is_code(steady[at])] + one_hot * (len(one_hot) >= len(first) - 1)
+        )
     for name, cells in features.texts.items():
-        if all(names.key(cell) == key for cell, key in zip(cells, keys, strict=True)):
+        spelt = [names.key(cell) for cell in cells]
+        if spelt != keys and set(spelt) == set(keys) and not names.is_whole(keys[0]):
+            row = next(row for row, key in enumerate(keys) if key != spelt[row])
+            raise InputError(
+                f"{features.path}: row {row + 1} has {cells[row]} in {name}, but the label {labels[row]}."
+            )
+        if spelt == keys:
             option, column = (
                 name.removeprefix("column "),
                 name if table.is_unnamed(name) else f"the column {name}",
@@ -96,5 +111,5 @@ def remove_labels(features: Table, labels: list[str]) -> None:
 
 
 def left_out(features: Table) -> list[str]:
-    columns = [name for name in features.texts if name != "image_files"]
+    columns = [name for name in features.texts if name not in arrays.ROW_IDS or features.headed]
     return [f"Left out of {features.path}, as not features: {names.some(columns, 20)}."] * bool(columns)

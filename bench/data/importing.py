@@ -8,7 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from bench import limits
-from bench.data import arrays, classes, features, glyphs, labels, matlab, names, soundness, splits, xlsa17
+from bench.data import (
+    arrays,
+    classes,
+    features,
+    glyphs,
+    labels,
+    matlab,
+    names,
+    soundness,
+    splits,
+    table,
+    xlsa17,
+)
 from bench.data.catalog import STANDARD, dataset_folders, install, split_files, staging, standard_split_files
 from bench.data.classes import Classes
 from bench.data.table import Table
@@ -17,9 +29,7 @@ from bench.identity import row_digests
 
 type Embed = Callable[[Classes], Classes]
 """Gives classes their embeddings."""
-UNRELATED = (
-    "The features do not differ between the classes. Check that the rows are in the order of the labels."
-)
+UNRELATED = "Warning: the features do not differ between the classes. Check that the rows are in the order of the labels."
 
 
 @dataclass(frozen=True)
@@ -34,29 +44,36 @@ class Sources:
     def rows(self, known: dict[str, int]) -> tuple[Table, list[str], list[str]]:
         """The features, each row's class, and notes on what was done."""
         if self.label_column and self.labels in (None, self.features):
-            found = features.read_features(self.features, self.label_column)
+            found = features.read_features(self.features, [self.label_column])
             if found.doubtful:
                 raise found.doubt()
-            return found, found.texts.pop(labels.column_named(self.label_column, found.texts)), []
+            name = table.column_named(self.label_column, found.order)
+            found.set_apart([at for at, column in enumerate(found.columns) if column == name])
+            features.remove_ids(found)
+            return found, found.texts.pop(name, [""]), []
         if not self.labels and not arrays.holds_arrays(self.features):
             raise InputError(f"{self.features}: pass --label-column, if it holds the classes, or --labels.")
-        found = features.read_features(self.features)
         given = labels.read_labels(self.labels or self.features, known, self.label_column)
+        found = features.read_features(
+            self.features, [x for x in labels.ids(given.others) if not table.is_unnamed(x)]
+        )
         if not found.doubtful:
             given.fit_rows(len(found.values), known)
         features.fit_rows(
             found, len(given.classes), counted_header=given.classes[0] == "0" and not given.others
         )
+        features.remove_ids(found)
         order = labels.match_rows(found.texts, given.others, found.path, given.path)
         if order is not None:
-            note = f"Joined {found.path} and {given.path} by their ids."
-            return found, [given.classes[row] for row in order], [note]
+            notes = [f"Joined {found.path} and {given.path} by their ids."] * (found.path != given.path)
+            return found, [given.classes[row] for row in order], notes
         given.fit_rows(len(found.values), known)
         if len(given.classes) != len(found.values):
             raise InputError(
                 f"{given.path}: {len(given.classes):,} labels, but {found.path} has {len(found.values):,} "
                 f"rows of {len(found.columns):,} values. Give one label a row."
             )
+        found.ids = labels.ids(given.others)
         return found, given.classes, []
 
 
@@ -116,21 +133,21 @@ def join(sources: Sources, embeddings: Path | Embed) -> Examples:
     )
     if not (listing or isinstance(embeddings, Path)):
         options = [Classes(distinct)]
-    table = classes.choose(options, distinct, origin, sources.labels or found.path)
+    named = classes.choose(options, distinct, origin, sources.labels or found.path)
     features.remove_labels(found, given)
     soundness.require_magnitude(found.path, "the features", found.values)
 
-    places = {label: table.places[names.key(label)] for label in set(given)}
-    by_number = table.numbers and all(map(names.is_whole, distinct))
+    places = {label: named.places[names.key(label)] for label in set(given)}
+    by_number = named.numbers and all(map(names.is_whole, distinct))
     used = sorted(
         set(places.values()),
-        key=lambda at: int(names.key(table.numbers[at])) if by_number else names.key(table.names[at]),
+        key=lambda at: int(names.key(named.numbers[at])) if by_number else names.key(named.names[at]),
     )
     ranks = {place: rank for rank, place in enumerate(used)}
-    numbered, chosen = np.array([ranks[places[label]] for label in given]), table.take(used)
+    numbered, chosen = np.array([ranks[places[label]] for label in given]), named.take(used)
     soundness.require_named_images(found.path, _ids(found).get("image_files", []), numbered, chosen.names)
-    notes += [*features.left_out(found), *table.notes]
-    if spare := [name for at, name in enumerate(table.names) if at not in ranks]:
+    notes += [*features.left_out(found), *named.notes]
+    if spare := [name for at, name in enumerate(named.names) if at not in ranks]:
         notes.append(f"Left out, since no row has them: {names.some(spare, 20)}.")
     notes += [UNRELATED] * (not soundness.follows_labels(found.values, numbered))
     return Examples(found, numbered, chosen if isinstance(embeddings, Path) else embeddings(chosen), notes)
@@ -145,7 +162,7 @@ def drawn_classes(examples: Examples, fraction: float, seed: int) -> np.ndarray:
 
 def write(root: Path, paths: list[Path], examples: Examples, unseen: np.ndarray) -> list[str]:
     """To the `destination`. Returns notes on the split."""
-    table, found, seen = examples.classes, examples.features, len(examples.classes.names) - len(unseen)
+    named, found, seen = examples.classes, examples.features, len(examples.classes.names) - len(unseen)
     if not len(unseen) or seen < splits.FEWEST_SEEN:
         raise InputError(
             f"The split has {seen} seen and {len(unseen)} unseen classes. It needs an unseen class, and "
@@ -167,12 +184,13 @@ def write(root: Path, paths: list[Path], examples: Examples, unseen: np.ndarray)
         "trainval_loc": train + 1,
         "test_seen_loc": test_seen + 1,
         "test_unseen_loc": test_unseen + 1,
-        "allclasses_names": table.names,
+        "allclasses_names": named.names,
+        xlsa17.CLASS_NUMBERS: named.numbers,
     }
     with staging(root) as scratch:
         staged = scratch / "dataset"
         write_features(staged / paths[0].name, found, examples.labels, _ids(found))
-        write_embeddings(staged / paths[1].name, table, split)
+        write_embeddings(staged / paths[1].name, named, split)
         install(staged, paths[0].parent)
     copies, dropped = len(digests) - len(set(digests)), (~is_unseen).sum() - len(seen_rows)
     notes = {
@@ -187,16 +205,16 @@ def write_features(path: Path, found: Table, numbered: np.ndarray, extras: matla
     xlsa17.write_features(path, found.values, numbered, {**extras, **columns})
 
 
-def write_embeddings(path: Path, table: Classes, split: matlab.Contents) -> None:
+def write_embeddings(path: Path, named: Classes, split: matlab.Contents) -> None:
     others = {name: values for name, values in split.items() if name != "att_names"}
     matlab.write(
-        path, {**others, "att": table.embeddings.T, **({"att_names": table.columns} if table.columns else {})}
+        path, {**others, "att": named.embeddings.T, **({"att_names": named.columns} if named.columns else {})}
     )
 
 
 def _ids(found: Table) -> dict[str, list[str]]:
     """What identifies the rows, for fine-tuning and for features that are added later."""
-    columns = sorted(labels.ids(found.texts).values(), key=labels.counts_rows)
+    columns = sorted(labels.ids(found.ids | found.texts).values(), key=table.counts_rows)
     files = [cells for cells in columns if re.search(r"\.[a-zA-Z]{3,4}$", cells[0])]
     image_files = found.texts.get("image_files") or next(iter(files), None)
     return {"image_files": image_files} if image_files else {"row_ids": columns[0]} if columns else {}

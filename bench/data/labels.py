@@ -8,9 +8,12 @@ from pathlib import Path, PureWindowsPath
 
 from bench.data import arrays, names, table
 from bench.data.sheet import SAMPLE, Row, Sheet
-from bench.data.table import Columns
-from bench.errors import InputError, choose
+from bench.data.table import Columns, counts_rows
+from bench.errors import InputError
 from bench.files import listed
+
+USUAL = ("labels", "label", "y")
+"""The names of an array of them."""
 
 
 @dataclass
@@ -32,9 +35,13 @@ class Labels:
 def read_labels(source: Path, known: Container[str], column: str = "") -> Labels:
     """`known` has the keys of the classes, which are never headings."""
     if arrays.holds_arrays(source):
-        return Labels(
-            source, arrays.strings(source, arrays.read(source, ("labels", "label", "y"), dimensions=1))
+        values = arrays.read(source, USUAL, dimensions=1)
+        if values.shape[1:] != (2,) or len(values) < 3:
+            return Labels(source, arrays.strings(source, values), arrays.row_ids(source, [values.size]))
+        columns = dict(
+            zip(table.numbered(2), (arrays.strings(source, each) for each in values.T), strict=True)
         )
+        return Labels(source, columns.pop(_class_column(source, columns, known)), columns)
     sheet, rows = text_rows(source, known)
     header, start = _header(rows, known, column)
     if not (rows := rows[start:]):
@@ -45,29 +52,28 @@ def read_labels(source: Path, known: Container[str], column: str = "") -> Labels
         name: [names.tidy("".join(row.cells[at : at + 1])) for row in rows]
         for at, name in enumerate(table.column_names(header, width))
     }
-    columns = {name: cells for name, cells in by_name.items() if any(cells)}
-    chosen = columns.pop(column_named(column, columns) if column else _class_column(source, columns, known))
+    wanted = table.column_named(column, list(by_name)) if column else ""
+    columns = {name: cells for name, cells in by_name.items() if any(cells) or name == wanted}
+    chosen = columns.pop(wanted or _class_column(source, columns, known))
     if "" in chosen:
         raise sheet.error(rows[chosen.index("")].line, "the class is missing.")
     return Labels(source, chosen, columns)
-
-
-def column_named(name: str, columns: Columns) -> str:
-    """By its heading or, where it has none, its place from 1."""
-    return choose("column", f"column {name}" if f"column {name}" in columns else name, columns)
 
 
 def text_rows(path: Path, known: Container[str] = ()) -> tuple[Sheet, list[Row]]:
     """A name may hold spaces or commas. Spaces separate it only from an id before it."""
     sheet = Sheet(path)
     is_spaced = sheet.separator == " " and all(
-        re.match(r"\s*(x|\d+|\S+\.[a-zA-Z]{3,4}) +\S", x) for x in sheet.later
+        re.match(r"\s*(x|n?\d[-+\d.e]*|\S+\.[a-zA-Z]{3,4}|\S+/\S+) +\S", x) for x in sheet.later
     )
     whole_lines = (line for line in listed(path) if sheet.separator in line)
     if (sheet.separator == " " and not is_spaced) or any(names.key(line) in known for line in whole_lines):
         sheet.separator = "\t"
     rows = list(sheet.rows())
-    if sheet.separator == " ":
+    is_name = [
+        names.key(" ".join(cells[1:])) in known or names.key(cells[-1]) not in known for _, cells in rows
+    ]
+    if sheet.separator == " " and sum(is_name) > len(rows) / 2:
         rows = [Row(line, [first, *filter(None, [" ".join(rest)])]) for line, (first, *rest) in rows]
     return sheet, rows
 
@@ -88,17 +94,26 @@ def _header(rows: list[Row], known: Container[str], column: str) -> tuple[list[s
 
 
 def _class_column(path: Path, columns: Columns, known: Container[str]) -> str:
-    def promise(name: str) -> tuple[bool, bool, bool]:
+    def promise(name: str) -> tuple[bool, bool, bool, bool]:
         keys = list(map(names.key, columns[name]))
+        is_known = sum(key in known for key in keys) > len(keys) / 2
+        # A name that has an embedding is surer than a number, which anything may be.
         return (
-            sum(key in known for key in keys) > len(keys) / 2,
+            is_known,
+            is_known and not names.is_whole(keys[0]),
             len(set(keys)) < len(keys),
             names.heads_classes(name),
         )
 
     ranks = {name: promise(name) for name in columns}
     best = [name for name in columns if ranks[name] == max(ranks.values())]
-    # A class's number and its name say the same.
+    finer = [name for name in columns if ranks[name][:3] == max(ranks.values())[:3] and name not in best]
+    best += [
+        name
+        for name in finer
+        if len(set(zip(columns[name], columns[best[0]], strict=True))) == len(set(columns[name]))
+    ]
+    # A class's number and its name say the same, but a species and its family do not.
     if len(set(zip(*(columns[name] for name in best), strict=True))) > min(
         len(set(columns[x])) for x in best
     ):
@@ -118,10 +133,27 @@ _SPELLINGS: list[Callable[[str], str]] = [
 def match_rows(ours: Columns, theirs: Columns, our_file: object, their_file: object) -> list[int] | None:
     """For each of our rows, their row with its id. None if the files can only be in the same order."""
     ours, theirs = ids(ours), ids(theirs)
-    pairs = sorted(product(ours.values(), theirs.values()), key=lambda pair: sum(map(counts_rows, pair)))
-    for (own, other), spell in product(
-        (pair for pair in pairs if not all(map(counts_rows, pair))), _SPELLINGS
+    if len(ours.keys() - {table.INDEX}) and len(theirs.keys() - {table.INDEX}):
+        ours, theirs = ({name: side[name] for name in side if name != table.INDEX} for side in (ours, theirs))
+    elif any(
+        list(one) == [table.INDEX]
+        and not counts_rows(one[table.INDEX])
+        and other
+        and all(map(counts_rows, other.values()))
+        for one, other in ((ours, theirs), (theirs, ours))
     ):
+        raise InputError(
+            f"{our_file} and {their_file}: the unnamed index is shuffled in one and not in the other, so "
+            "the rows "
+            "may or may not be in one order. To join by it, head it `id` in both. Otherwise remove it."
+        )
+    pairs = [
+        (a, b) for a, b in product(ours, theirs) if not (counts_rows(ours[a]) and counts_rows(theirs[b]))
+    ]
+    pairs.sort(
+        key=lambda pair: (pair[0] != pair[1], counts_rows(ours[pair[0]]) or counts_rows(theirs[pair[1]]))
+    )
+    for (own, other), spell in product([(ours[a], theirs[b]) for a, b in pairs], _SPELLINGS):
         if own == other and len(set(own)) < len(own):
             return None
         places = {spell(cell): at for at, cell in enumerate(other)}
@@ -156,8 +188,3 @@ def ids(columns: Columns) -> Columns:
         if all(cells)
         and (len(set(cells)) == len(cells) or (names.heads_ids(name) and not names.heads_classes(name)))
     }
-
-
-def counts_rows(cells: list[str]) -> bool:
-    """Such ids say no more than the order does."""
-    return all(map(names.is_whole, cells)) and table.is_run([int(names.key(cell)) for cell in cells])

@@ -12,6 +12,9 @@ _CLASS = re.compile(r"unseen|(unseen[ _]?)?(label|class|category|name|target)(e?
 _ID = re.compile(
     r"(?i:|#|idx|index|row|unnamed: \d+|(.*[ _.-])?id|(image|img|row|sample|file)id)|.*[a-z]I[dD]"
 )
+_NUMBER = re.compile(
+    r"(.*[ _.-])?(no|nr|num|number|idx|index|code|key)\.?|.*id|image|img|sample|photo|record"
+)
 
 
 def tidy(name: str) -> str:
@@ -37,6 +40,11 @@ def heads_classes(heading: str) -> bool:
 
 def heads_ids(heading: str) -> bool:
     return bool(_ID.fullmatch(tidy(heading)))
+
+
+def heads_numbers(heading: str) -> bool:
+    """It heads ids if the column's whole numbers differ. A uv_index or a grid repeats."""
+    return bool(_NUMBER.fullmatch(key(heading)))
 
 
 def spoken(name: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data import classes, features, names
+from bench.data import classes, features, names, table
 from bench.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -14,14 +14,19 @@ log = logging.getLogger(__name__)
 
 def rows(source: Path, columns: Sequence[str], width: int) -> np.ndarray:
     """`columns` are the model's, if they have names."""
-    found = features.read_features(source, keep=frozenset(map(names.key, columns)))
+    found = features.read_features(source, keep=columns)
     if found.doubtful:
         raise found.doubt()
+    features.turn(found, rows=found.values.shape[1] if len(found.values) == width else -1)
+    if len(found.columns) > width:
+        features.remove_ids(found, keep=columns)
     for note in features.left_out(found):
         log.warning(note)
-    if columns and found.headed and not all(map(names.is_whole, found.columns)):
+    is_numbered = found.headed and all(map(names.is_whole, found.columns))
+    if columns and found.headed and (not is_numbered or set(columns) <= set(found.columns)):
         return found.values[:, names.places(found.columns, columns, source)]
-    features.turn(found, rows=found.values.shape[1] if len(found.values) == width else -1)
+    if is_numbered and table.is_run(sorted(numbers := [int(names.key(name)) for name in found.columns])):
+        return _as_wide(source, found.values[:, np.argsort(numbers)], width)
     return _as_wide(source, found.values, width)
 
 
@@ -31,13 +36,13 @@ def embeddings(source: Path, columns: Sequence[str], width: int) -> dict[str, np
     if not options:
         raise InputError(f"{source}: no column names the classes. Start each row with its class.")
     wanted = set(map(names.key, columns))
-    table = max(
+    chosen = max(
         options, key=lambda x: (len(wanted & set(map(names.key, x.columns))), x.embeddings.shape[1] == width)
     )
-    values = classes.checked(table, source).embeddings
-    if columns and table.columns:
-        values = values[:, names.places(table.columns, columns, source)]
-    return dict(zip(table.names, _as_wide(source, values, width), strict=True))
+    values = classes.checked(chosen, source).embeddings
+    if columns and chosen.columns:
+        values = values[:, names.places(chosen.columns, columns, source)]
+    return dict(zip(chosen.names, _as_wide(source, values, width), strict=True))
 
 
 def _as_wide(source: Path, values: np.ndarray, width: int) -> np.ndarray:

@@ -66,8 +66,18 @@ class Sheet:
             re.search(r"\.\d+ +-?\d|\t[\d ]*\d +\d+ +\d", x) for x in self.later
         ):
             self.separator = " "  # names were pasted before a matrix
-        if not (rows := list(islice(self.rows(), SAMPLE))):
+        comments = {
+            at for at, line in enumerate(islice(lines(self.path), SAMPLE), 1) if line.startswith("# ")
+        }
+        if not (rows := list(islice(self.rows(), SAMPLE + len(comments)))):
             raise InputError(f"{self.path}: the file is empty.")
+        if values := [row for row in rows if row.line not in comments]:
+            # The last comment may be NumPy's header, and word2vec's first line gives the table's shape.
+            above = [
+                row for row in rows if row.line < values[0].line and len(row.cells) == len(values[0].cells)
+            ]
+            is_shape = values[0].cells[1:] == [str(len(values[-1].cells) - 1)] and len(values[-1].cells) > 2
+            rows = [row for row in above[-1:] if _is_heading([row, *values])] + values[is_shape:]
         width = median_high(len(row.cells) for row in rows[len(rows) // 2 :])
         filled = [len(list(filter(None, row.cells))) for row in rows]
         start = next(at for at, row in enumerate(rows) if len(row.cells) >= width)
@@ -128,6 +138,10 @@ class Sheet:
                     if not isinstance(frame.index, pd.RangeIndex):  # pandas made an index of the extra cells
                         raise self._ragged(first, width)
                     frame.index += first
+                    if frame[0].dtype.kind not in "fiub":
+                        frame = frame[
+                            ~frame[0].astype(str).str.match("#$" if self.separator == " " else "# ")
+                        ]
                     if (extra := frame[columns[width:]].notna().any(axis=1)).any():
                         raise self._ragged(extra.idxmax(), width)
                     yield frame.dropna(how="all")
@@ -216,5 +230,13 @@ def _is_heading(rows: list[Row]) -> bool:
     counts = any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1))
     named = [own for own, under in zip(cells, below, strict=False) if under and not is_number(own)]
     if any(names.heads_ids(own) or names.heads_classes(own) or own.lower() == "attribute" for own in named):
-        return counts or (all(named) and min(_steps(cells), default=0) > 0)
-    return counts and len(numbers) > 2 and any(is_fraction(x) for row in rows[1:] for x in row.cells)
+        return counts or (
+            all(named) and len(set(numbers)) == len(numbers) > 1 and not any(map(is_fraction, numbers))
+        )
+    if counts and len(numbers) > 2 and cells[0] == "0" and len(cells) == len(numbers) + 1:
+        return all(row.cells[-1] != cells[-1] for row in rows[1:])  # a label column that pandas has added
+    places = [at for at, cell in enumerate(cells) if cell.isdecimal()]
+    fractional = [any(is_fraction("".join(row.cells[at : at + 1])) for row in rows[1:]) for at in places]
+    if len(places) == len(set(numbers)) == len(cells) > 2 and len(rows) > 4 and all(fractional):
+        return True  # the numbers of bands, of genes or of classes
+    return counts and len(numbers) > 2 and any(fractional)

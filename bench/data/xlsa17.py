@@ -21,9 +21,11 @@ TUNED_ROWS = "finetuned_loc"
 """The variable in which such a file records the rows that the backbone was tuned on."""
 ADDED = "added_from"
 """The variable that marks a file from `bench data add` or `embed`, which is never the default."""
+CLASS_NUMBERS = "class_numbers"
+"""The variable in which an import keeps the numbers that the user's files gave the classes."""
 USUAL_FEATURES = "res101"
 _PARTS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
-_OPTIONAL = ("test_seen_loc", "train_loc", "val_loc", "allclasses_names", "att_names")
+_OPTIONAL = ("test_seen_loc", "train_loc", "val_loc", "allclasses_names", "att_names", CLASS_NUMBERS)
 
 
 @dataclass(frozen=True)
