@@ -85,7 +85,7 @@ def remove_labels(features: Table, labels: list[str]) -> None:
 
     if len(keys) >= 2 * len(first) > 4:
         is_steady = (features.values[first[classes[-64:]]] == features.values[-64:]).all(0)
-        steady = {at: features.values[:, at] for at in np.flatnonzero(is_steady)}
+        steady = {at: features.values[:, at] for at in np.flatnonzero(is_steady).tolist()}
         one_hot = [at for at in steady if marks_one_class(steady[at])]
         features.set_apart(
             [at for at in steady if is_code(steady[at])] + one_hot * (len(one_hot) >= len(first) - 1)

@@ -29,7 +29,7 @@ from bench.identity import row_digests
 
 type Embed = Callable[[Classes], Classes]
 """Gives classes their embeddings."""
-UNRELATED = "Warning: the features do not differ between the classes. Check that the rows are in the order of the labels."
+UNRELATED = "Warning: the features do not differ between the classes. Check the order of the rows."
 
 
 @dataclass(frozen=True)

@@ -107,17 +107,15 @@ def _class_column(path: Path, columns: Columns, known: Container[str]) -> str:
 
     ranks = {name: promise(name) for name in columns}
     best = [name for name in columns if ranks[name] == max(ranks.values())]
-    finer = [name for name in columns if ranks[name][:3] == max(ranks.values())[:3] and name not in best]
-    best += [
-        name
-        for name in finer
-        if len(set(zip(columns[name], columns[best[0]], strict=True))) == len(set(columns[name]))
-    ]
+    rivals = [name for name in columns if ranks[name][:3] == max(ranks.values())[:3] and ranks[name][0]]
+    best += [name for name in rivals if len(set(columns[name])) > len(set(columns[best[0]]))]
     # A class's number and its name say the same, but a species and its family do not.
     if len(set(zip(*(columns[name] for name in best), strict=True))) > min(
         len(set(columns[x])) for x in best
     ):
-        raise InputError(f"{path}: the classes may be in {' or in '.join(best)}. Head their column `label`.")
+        raise InputError(
+            f"{path}: the classes may be in {' or in '.join(best)}. Name theirs with --label-column."
+        )
     return min(best, key=lambda name: names.is_whole(columns[name][0]))
 
 
