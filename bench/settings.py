@@ -1,6 +1,7 @@
 """The settings that every method shares, and how a changed setting is checked."""
 
 import math
+import re
 import types
 import typing
 from collections.abc import Collection, Mapping
@@ -82,8 +83,10 @@ class TrainingSettings(Settings):
 
 def spell(value: object) -> str:
     """A setting's value as `--set` takes it."""
+    if isinstance(value, tuple | list):
+        return "/".join(map(spell, value))
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(float(value)).removesuffix(".0")
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
@@ -107,10 +110,18 @@ def _convert(key: str, kind: Any, value: object) -> Any:
     if origin is Literal or kind is bool:
         choices = {spell(choice): choice for choice in arguments or (True, False)}
         return choices[choose(f"value of {key}", text, choices)]
+    if origin is tuple:
+        parts = re.findall(r"[^\s,/()\[\]]+", text)
+        kinds = arguments[:1] * len(parts) if arguments[-1] is ... else arguments
+        if len(kinds) != len(parts):
+            raise InputError(f"Setting {key} must have {len(kinds)} values, as in 1/2, not {text!r}.")
+        return tuple(_convert(key, each, part) for each, part in zip(kinds, parts, strict=True))
     if kind is str:
         return text
     if kind not in (int, float):
-        raise InputError(f"Setting {key} must be declared as int, float, bool, str or Literal, not {kind}.")
+        raise InputError(
+            f"Setting {key} must be declared as int, float, bool, str, Literal or tuple, not {kind}."
+        )
     try:
         number = kind(text)
     except ValueError:

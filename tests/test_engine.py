@@ -40,7 +40,8 @@ def critic_step(critic, compute, widths, rows=8):
         real, fake, *conditions = (torch.randn(rows, width) for width in (widths[0], *widths))
         distance, penalty = critic_terms(critic, real, fake, *conditions)
     optimiser.minimise(10 * penalty - distance)
-    gradients = [w.grad if compute.reference else optimiser.moments[w][0] for w in optimiser.weights]
+    stock = optimiser.stock
+    gradients = [stock.state[w]["exp_avg"] if stock else optimiser.moments[w][0] for w in optimiser.weights]
     return [distance.detach(), penalty.detach(), *gradients]
 
 
@@ -100,7 +101,7 @@ def test_adam_matches_torchs(amsgrad, block, monkeypatch):
     monkeypatch.setattr(adam, "_BLOCK", block)
     ours = Mlp([6, 3], 75, 40)
     theirs = copy.deepcopy(ours)
-    fast = Adam([ours], FAST, 0.01, (0.5, 0.9), amsgrad)
+    fast = Adam([ours], FAST, 0.01, (0.5, 0.9), amsgrad=amsgrad)
     stock = torch.optim.Adam(theirs.parameters(), lr=0.01, betas=(0.5, 0.9), amsgrad=amsgrad)
 
     def loss(network, x, a):
@@ -135,10 +136,10 @@ def test_bf16_products_follow_the_master_weights(block, monkeypatch):
     layer, rows = Linear(6, 70), torch.eye(6)
     optimiser = Adam([layer], BF16, 0.1, (0.5, 0.999))
     optimiser.minimise(layer(rows).square().sum())
-    assert layer.times(0, rows).equal(layer.weight0.T.bfloat16().float())
+    assert layer.times(0, rows).equal(layer.weight.T.bfloat16().float())
     with torch.no_grad():
-        layer.weight0.clamp_(-0.01, 0.01)  # as a WGAN with weight clipping does
-    assert layer.times(0, rows).equal(layer.weight0.T.bfloat16().float())
+        layer.weight.clamp_(-0.01, 0.01)  # as a WGAN with weight clipping does
+    assert layer.times(0, rows).equal(layer.weight.T.bfloat16().float())
 
 
 def test_each_critic_round_has_its_own_rows_and_their_fakes():

@@ -107,19 +107,6 @@ class Late(Cvae):
         self.generator.start_at_mean(data.features)
 
 
-class OwnOptimiser(Cvae):
-    def fit(self, data, trainer):
-        adam = torch.optim.Adam(self.parameters())
-
-        def step():
-            adam.zero_grad()
-            (loss := self.losses(data.sample(8))["reconstruction"]).backward()
-            adam.step()
-            return {"loss": loss}
-
-        trainer.train(step, length=32)
-
-
 @pytest.mark.parametrize("method", [Forgetful, Nested])
 def test_a_method_that_learns_outside_its_tensors_is_trained_each_time(method, toy, tmp_path):
     validate = partial(validated, method, brief(method), toy.load(), tmp_path / "models")
@@ -129,12 +116,6 @@ def test_a_method_that_learns_outside_its_tensors_is_trained_each_time(method, t
 def test_what_is_learned_after_the_main_stage_is_refused(toy):
     with pytest.raises(RuntimeError, match=r"changed generator.* after trainer.train"):
         validated(Late, brief(Late), toy.load())
-
-
-def test_a_foreign_optimiser_is_never_resumed_without_its_state(toy, tmp_path, monkeypatch):
-    monkeypatch.setenv("BENCH_SAVE_SECONDS", "0")
-    monkeypatch.setattr(snapshots.Snapshots, "save", lambda *_: pytest.fail("it took a snapshot"))
-    assert validated(OwnOptimiser, brief(Cvae), toy.load(), tmp_path / "models").scores
 
 
 def test_a_damaged_checkpoint_is_trained_again(toy, tmp_path):

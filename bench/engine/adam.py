@@ -1,6 +1,6 @@
 """Adam, fused with the last product of the backward pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,66 +9,100 @@ from torch import Tensor, nn
 from bench.engine.device import Compute
 from bench.engine.internals import fused_adam, increment
 from bench.engine.layers import accelerate
-from bench.engine.products import FastWeight, matmul
+from bench.engine.products import FastWeight, Weight, factoring, matmul
 
 _BLOCK = 1 << 19  # weights updated at once on a CPU: the block's gradient then never leaves the cache
+_ONE_GROUP = "trainer.adam has one group of weights. Call it once for each group, or use torch.optim.Adam."
+
+type Trainable = nn.Module | Tensor | Iterable[Tensor]
 
 
-class Adam:
-    """Adam over some networks. Off the reference path, it moves their `Linear` layers to the fast one."""
+class Adam(torch.optim.Optimizer):
+    """Works as `torch.optim.Adam` does, with one group of weights. `minimise` is its fast way to take a step.
+
+    Off the reference path, it moves the `Linear` layers of its networks to the fast one.
+    """
 
     def __init__(
         self,
-        networks: Sequence[nn.Module],
+        trained: Sequence[Trainable],
         compute: Compute,
         lr: float,
         betas: tuple[float, float],
-        amsgrad: bool = False,
+        **options: Any,
     ) -> None:
-        self.lr, self.betas = lr, betas
-        together = nn.ModuleList(networks)
-        self.weights: list[Tensor] = [weight for weight in together.parameters() if weight.requires_grad]
+        # Not Optimizer's set-up: it imports the compiler, and its profiling defeats our CUDA graphs.
+        usual = {"eps": 1e-8, "weight_decay": 0.0, "amsgrad": False, "decoupled_weight_decay": False}
+        if unknown := options.keys() - usual.keys():
+            raise TypeError(f"trainer.adam takes no {unknown.pop()}. For that, use torch.optim.Adam.")
+        self.weights = [weight for weight in dict.fromkeys(_parameters(trained)) if weight.requires_grad]
+        self.defaults = {"lr": lr, "betas": betas, **usual, **options}
+        self.param_groups = [{"params": self.weights, **self.defaults}]
         self.fast: dict[Tensor, FastWeight] = {}
-        self.stock = None
-        if compute.reference:
-            self.stock = torch.optim.Adam(self.weights, lr=lr, betas=betas, amsgrad=amsgrad)
-        else:
-            self.fast = {weight.master: weight for weight in accelerate(together, compute.dtype)}
+        self.stock = torch.optim.Adam(self.weights, **self.defaults) if compute.reference else None
+        if not compute.reference:
+            networks = nn.ModuleList(each for each in trained if isinstance(each, nn.Module))
+            self.fast = {weight.master: weight for weight in accelerate(networks, compute.dtype)}
         self.counts = {
             weight: torch.zeros((), dtype=torch.float32, device=weight.device) for weight in self.weights
         }
-        self.moments = {
-            weight: [torch.zeros_like(weight) for _ in range(3 if amsgrad else 2)] for weight in self.weights
-        }
-        self._counts, self._moments = (
-            list(self.counts.values()),
-            list(zip(*self.moments.values(), strict=True)),
-        )
+        moments = range(3 if self.defaults["amsgrad"] else 2)
+        self.moments = {weight: [torch.zeros_like(weight) for _ in moments] for weight in self.weights}
+        self._counts = list(self.counts.values())
+        self._moments = list(zip(*self.moments.values(), strict=True))
 
-    def state(self) -> list[Tensor]:
+    @property
+    def lr(self) -> float:
+        return self.param_groups[0]["lr"]
+
+    @lr.setter
+    def lr(self, value: float) -> None:
+        self.param_groups[0]["lr"] = value
+
+    def tensors(self) -> list[Tensor]:
         return [tensor for weight in self.weights for tensor in (self.counts[weight], *self.moments[weight])]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"options": self._options(), "tensors": self.tensors()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.param_groups[0].update(state_dict["options"])
+        for own, saved in zip(self.tensors(), state_dict["tensors"], strict=True):
+            own.copy_(saved)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        raise TypeError(_ONE_GROUP)
 
     def minimise(self, loss: Tensor, *others: "Adam") -> None:
         """One step down the gradient of `loss`, by this optimiser and any `others`. Nothing else moves."""
         optimisers = (self, *others)
         for optimiser in optimisers:
-            optimiser.clear()
-        loss.backward(inputs=[weight for optimiser in optimisers for weight in optimiser.weights])
-        for optimiser in optimisers:
-            optimiser.step()
+            optimiser.zero_grad()
+        weights = dict.fromkeys(w for optimiser in optimisers for w in optimiser.weights if w.requires_grad)
+        with factoring([fast for optimiser in optimisers for fast in optimiser.fast.values()], weights):
+            loss.backward(inputs=list(weights))
+            for optimiser in optimisers:
+                optimiser.step()
+                optimiser.zero_grad()  # or the biases alone would seem to have a gradient
 
-    def clear(self) -> None:
+    def zero_grad(self, set_to_none: bool = True) -> None:
         for weight in self.weights:
-            weight.grad = None
-        for fast in self.fast.values():
-            fast.factors = []
+            weight.grad = None if set_to_none or weight.grad is None else weight.grad.zero_()
+
+    clear = zero_grad
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        if self.stock:
+            self.stock.param_groups[0].update(self._options())
+            self.stock.step()
+        else:
+            self._step()
+        return loss
 
     @torch.no_grad()
-    def step(self) -> None:
-        if self.stock:
-            self.stock.step()
-            return
-        factored = {weight for weight, fast in self.fast.items() if fast.factors}
+    def _step(self) -> None:
+        factored = {weight for weight, fast in self.fast.items() if fast.factors and weight.requires_grad}
         moved = [weight for weight in self.weights if weight in factored or weight.grad is not None]
         if moved:
             increment([self.counts[weight] for weight in moved])
@@ -88,8 +122,10 @@ class Adam:
         for updated, *_ in whole:
             if updated in self.fast:
                 self.fast[updated].refresh()
-        for fast in self.fast.values():
-            fast.factors = None
+            elif isinstance(
+                updated, Weight
+            ):  # the kernel leaves no trace, and a layer may have a working copy
+                torch.autograd.graph.increment_version(updated)
 
     def descend(self, gradients: Sequence[Tensor]) -> None:
         """One step down gradients worked out by hand, in the order of `weights`."""
@@ -110,7 +146,20 @@ class Adam:
         self.fast[weight].mark_fresh()
 
     def _update(self, *tensors: Sequence[Tensor]) -> None:
-        fused_adam(*tensors, lr=self.lr, betas=self.betas)
+        fused_adam(*tensors, options=self.param_groups[0])
+
+    def _options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.param_groups[0].items() if name != "params"}
+
+
+def _parameters(trained: Sequence[Trainable]) -> Iterator[Tensor]:
+    for each in trained:
+        if isinstance(each, dict):
+            raise TypeError(_ONE_GROUP)
+        if isinstance(each, Tensor):
+            yield each
+        else:
+            yield from each.parameters() if isinstance(each, nn.Module) else _parameters(list(each))
 
 
 def _stacked(factors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Every use of a private part of PyTorch. Look here first when a new release breaks the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 __all__ = ["DispatchMode", "tree_leaves"]
 
+SEVERAL_WEIGHTS = "it has a weight for each input: pass name='weight0' and so on, or use nn.Linear"
 HOST_READ = torch.ops.aten._local_scalar_dense.default
 """The operation behind `Tensor.item`."""
 
@@ -43,17 +45,26 @@ def fused_adam(
     squares: Sequence[Tensor],
     peaks: Sequence[Tensor] = (),
     *,
-    lr: float,
-    betas: tuple[float, float],
+    options: Mapping[str, Any],
 ) -> None:
     """The kernel of `Adam(fused=True)`, which no public call runs on part of a weight. `peaks` is AMSGrad."""
-    torch._fused_adam_(
+    (torch._fused_adamw_ if options["decoupled_weight_decay"] else torch._fused_adam_)(
         *map(list, (weights, gradients, means, squares, peaks, counts)),
-        lr=lr,
-        beta1=betas[0],
-        beta2=betas[1],
-        weight_decay=0.0,
-        eps=1e-8,
+        lr=options["lr"],
+        beta1=options["betas"][0],
+        beta2=options["betas"][1],
+        weight_decay=options["weight_decay"],
+        eps=options["eps"],
         amsgrad=bool(peaks),
         maximize=False,
     )
+
+
+class _SeveralWeights(dict):
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(f"{name}: {SEVERAL_WEIGHTS}")
+
+
+def explain_absent_weight(module: nn.Module) -> None:
+    """To PyTorch's older `spectral_norm`, which looks the weight up here."""
+    module._parameters = _SeveralWeights(module._parameters)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bench.engine.products import FastWeight
+from bench.engine.internals import SEVERAL_WEIGHTS, explain_absent_weight
+from bench.engine.products import FastWeight, Weight
 
 LEAK = 0.2
 _LONGEST_LOGIT = 15
@@ -25,20 +26,28 @@ class Linear(nn.Module):
         super().__init__()
         widths = [inputs] if isinstance(inputs, int) else inputs
         self.blocks = len(widths)
-        for index, width in enumerate(widths):
-            self.register_parameter(f"weight{index}", nn.Parameter(0.02 * torch.randn(outputs, width)))
+        self.names = ["weight"] if self.blocks == 1 else [f"weight{index}" for index in range(self.blocks)]
+        for name, width in zip(self.names, widths, strict=True):
+            self.register_parameter(name, Weight(0.02 * torch.randn(outputs, width)))
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.fast: list[FastWeight] = []
+        if self.blocks > 1:
+            explain_absent_weight(self)
 
     @property
     def weights(self) -> list[Tensor]:
-        return [getattr(self, f"weight{index}") for index in range(self.blocks)]
+        return [getattr(self, name) for name in self.names]
+
+    def extra_repr(self) -> str:
+        """PyTorch prints this when it finds no `weight` to normalise."""
+        return SEVERAL_WEIGHTS * (self.blocks > 1)
 
     def times(self, block: int, rows: Tensor, transpose: bool = True) -> Tensor:
         """`rows` times one input's block of weights: transposed as in `forward`, or as it stands."""
-        if self.fast:
+        weight = getattr(self, self.names[block])
+        if self.fast and weight is self.fast[block].master:
             return self.fast[block].times(rows, transpose)
-        return rows @ (self.weights[block].T if transpose else self.weights[block])
+        return rows @ (weight.T if transpose else weight)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         if len(inputs) != self.blocks:
@@ -50,8 +59,11 @@ class Linear(nn.Module):
 
 
 def accelerate(network: nn.Module, dtype: torch.dtype) -> list[FastWeight]:
-    """Put every `Linear` of `network` on the fast path, with products in `dtype`."""
+    """Put every `Linear` of `network` on the fast path, but for a normed one, which computes its weights."""
     layers = [layer for layer in network.modules() if isinstance(layer, Linear)]
+    layers = [
+        layer for layer in layers if dict(layer.named_parameters(recurse=False)).keys() >= set(layer.names)
+    ]
     for layer in layers:
         if not layer.fast or layer.fast[0].working.dtype != dtype:
             layer.fast = [FastWeight(weight, dtype) for weight in layer.weights]

@@ -1,14 +1,18 @@
 """Fast products with a weight matrix.
 
-A weight's gradient is a sum of outer products, `left.T @ right`. The backward pass records only
-those two thin factors; the optimiser multiplies them out a block at a time, while the block is in cache.
+A weight's gradient is a sum of outer products, `left.T @ right`. Inside `Adam.minimise` the backward pass
+records only those two thin factors, and the optimiser multiplies them out a block at a time, while the block
+is in cache. Anywhere else a weight gets its `.grad`, as in plain PyTorch.
 """
 
+import copy
 import platform
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bench.engine.device import has_bf16
 from bench.engine.internals import edits, onednn_matmul
@@ -37,6 +41,37 @@ def _onednn_is_faster(left: Tensor, right: Tensor) -> bool:
     )
 
 
+class Weight(nn.Parameter):
+    """A layer's matrix. A change through `.data` leaves a trace, so that its working copy can follow."""
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        Tensor.data.__set__(self, values)  # type: ignore[attr-defined]
+        torch.autograd.graph.increment_version(self)
+
+
+_minimised: Container[Tensor] | None = None  # not a thread's own: CUDA runs the backward pass on another
+
+
+@contextmanager
+def factoring(weights: Sequence["FastWeight"], minimised: Container[Tensor]) -> Iterator[None]:
+    """Inside, `weights` collect the factors of their gradients. Of others, only the `minimised` get one."""
+    global _minimised
+    _minimised = minimised
+    for weight in weights:
+        weight.factors = []
+    try:
+        yield
+    finally:
+        _minimised = None
+        for weight in weights:
+            weight.factors = None
+
+
 class FastWeight:
     """A master weight, its working copy in the products' type, and the factors of its gradient."""
 
@@ -46,12 +81,16 @@ class FastWeight:
         self.factors: list[tuple[Tensor, Tensor]] | None = None  # a list while an optimiser wants them
         self.mark_fresh()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FastWeight":
+        return FastWeight(copy.deepcopy(self.master, memo), self.working.dtype)
+
     def mark_fresh(self) -> None:
         """Note that the working copy matches the master."""
         self._edits = edits(self.master)
 
     def refresh(self) -> None:
-        self.working.copy_(self.master.detach())
+        if self.working.data_ptr() != self.master.data_ptr():
+            self.working.copy_(self.master.detach())
         self.mark_fresh()
 
     def times(self, rows: Tensor, transpose: bool) -> Tensor:
@@ -73,12 +112,18 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, master: Tensor, weight: FastWeight, transpose: bool) -> Tensor:
         ctx.rows, ctx.weight, ctx.transpose = rows.detach().to(weight.working.dtype), weight, transpose
+        ctx.save_for_backward(rows)
         return weight.multiply(ctx.rows, transpose)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None, None]:
-        weight, gradient = ctx.weight, gradient.to(ctx.rows.dtype)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
+        weight, to_master = ctx.weight, None
+        is_wanted = ctx.needs_input_grad[1] and (_minimised is None or weight.master in _minimised)
+        if is_wanted and weight.factors is None:
+            rows, own = (each.to(weight.master.dtype) for each in (*ctx.saved_tensors, gradient))
+            to_master = own.T @ rows if ctx.transpose else rows.T @ own
+        gradient = gradient.to(ctx.rows.dtype)
         if weight.factors is not None:
             weight.factors.append((gradient, ctx.rows) if ctx.transpose else (ctx.rows, gradient))
         to_rows = weight.times(gradient, not ctx.transpose) if ctx.needs_input_grad[0] else None
-        return to_rows, None, None, None
+        return to_rows, to_master, None, None

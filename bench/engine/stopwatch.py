@@ -23,6 +23,7 @@ class Stopwatch(Trainer):
     def _run(self, stage: Stage) -> None:
         kinds = len(stage.steps)
         ticks = []
+        self._hold(stage)
         for _ in self._advance(replace(stage, length=kinds * (self._warm_up + self._repeats), turn=1)):
             self._compute.synchronise()
             ticks.append(time.perf_counter())

@@ -4,13 +4,16 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from bench.engine import graphs
-from bench.engine.adam import Adam
+from bench.engine.adam import Adam, Trainable
 from bench.engine.device import Compute, keep_freed_memory
+from bench.engine.holdings import Holdings
 from bench.engine.snapshots import Snapshots
 from bench.errors import DivergedError
 
@@ -65,6 +68,7 @@ class Trainer:
         self._method, self._compute, self._on_checkpoint = method, compute, on_checkpoint
         self._optimisers: list[Adam] = []
         self._warned, self._stages, self.snapshots = False, 0, snapshots
+        self._holdings = Holdings([], [])
         self.history = History()
         self.progress = torch.zeros((), device=compute.device)
         """The finished fraction of the current stage. Build schedules from it: it lives on the device."""
@@ -72,14 +76,10 @@ class Trainer:
             keep_freed_memory()
 
     def adam(
-        self,
-        *networks: nn.Module,
-        lr: float,
-        betas: tuple[float, float] = (0.5, 0.999),
-        amsgrad: bool = False,
+        self, *trained: Trainable, lr: float, betas: tuple[float, float] = (0.5, 0.999), **options: Any
     ) -> Adam:
-        """An optimiser for `networks`, which must be attributes of the method."""
-        self._optimisers.append(Adam(networks, self._compute, lr, betas, amsgrad))
+        """For networks or parameters of the method. `options` are those of `torch.optim.Adam`."""
+        self._optimisers.append(Adam(trained, self._compute, lr, betas, **options))
         return self._optimisers[-1]
 
     def pretrain(self, step: Step, *, length: int) -> None:
@@ -97,6 +97,7 @@ class Trainer:
     def _run(self, stage: Stage) -> None:
         due = [max(1, round(fraction * stage.length)) for fraction in CHECKPOINTS] if stage.main else []
         self._stages += 1
+        self._hold(stage)
         start = time.perf_counter() - self._resume(stage)
         for done in self._advance(stage):
             if done % _CHECK_EVERY and done != stage.length and done not in due:
@@ -107,14 +108,25 @@ class Trainer:
                 self._on_checkpoint(fraction)
             # What fit derives from a pretraining stage must come from the very weights that it ended with.
             if self.snapshots and (self.snapshots.due() if done < stage.length else not stage.main):
-                assert stage.sums is not None
-                facts = {"done": done, "names": stage.names, "seconds": paused - start}
-                self.snapshots.save(self._stages, self._state() | {"sums": stage.sums}, facts)
+                self._save(stage, seconds=paused - start)
             # Writing files is not training time.
             self.history.seconds -= (pause := time.perf_counter() - paused)
             start += pause
         if stage.main:
             self.history.curves = _curves(stage)
+
+    def _hold(self, stage: Stage) -> None:
+        own = [*self._method.state_dict(keep_vars=True).values(), self]
+        self._holdings = Holdings([*stage.steps, self._method, self._optimisers], own)
+
+    def _save(self, stage: Stage, seconds: float) -> None:
+        assert self.snapshots
+        assert stage.sums is not None
+        if (packed := self._holdings.packed()) is None:
+            self.snapshots = None  # an interrupted run starts the stage again, to the same numbers
+        else:
+            facts = {"done": stage.done, "names": stage.names, "seconds": seconds}
+            self.snapshots.save(self._stages, self._state() | {"sums": stage.sums, "packed": packed}, facts)
 
     def _resume(self, stage: Stage) -> float:
         """Pick the stage up from its snapshot, if it has one. Returns the seconds that it had trained for."""
@@ -122,6 +134,7 @@ class Trainer:
             return 0
         state, facts = saved
         self._restore(state)
+        self._holdings.restore(state["packed"])
         stage.done, stage.names, stage.sums = (
             facts["done"],
             facts["names"],
@@ -146,16 +159,19 @@ class Trainer:
 
     def _prepare(self, step: Step, stage: Stage) -> Callable[[], Tensor]:
         def eager() -> Tensor:
-            losses = step()
+            losses = _named_losses(step(), self.progress.device)
             if stage.names not in ([], list(losses)):
                 raise ValueError(f"a stage's steps must name the same losses: {stage.names}, {list(losses)}")
             stage.names = list(losses)
-            return torch.stack([loss.detach() for loss in losses.values()])
+            return torch.stack(list(losses.values()))
 
-        return self._replayed(eager) if self._compute.cuda and not self._compute.reference else eager
+        captures = self._compute.cuda and not self._compute.reference and not self._holdings.runs_in_python
+        return self._replayed(eager) if captures else eager
 
     def _replayed(self, eager: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        moments = [tensor for optimiser in self._optimisers for tensor in optimiser.tensors()]
         before = {name: tensor.clone() for name, tensor in self._state().items()}
+        kept = [tensor.clone() for tensor in moments]
         try:
             return graphs.capture(eager, self.progress.device)
         except RuntimeError as error:
@@ -167,6 +183,8 @@ class Trainer:
             return eager
         finally:
             self._restore(before)
+            for tensor, values in zip(moments, kept, strict=True):
+                tensor.copy_(values)
 
     def _check_finite(self, stage: Stage) -> None:
         assert stage.sums is not None
@@ -177,8 +195,7 @@ class Trainer:
 
     def _state(self) -> dict[str, Tensor]:
         state = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
-        moments = (tensor for optimiser in self._optimisers for tensor in optimiser.state())
-        state |= {f"adam.{index}": tensor for index, tensor in enumerate(moments)}
+        state |= {f"held.{path}": tensor for path, tensor in self._holdings.tensors().items()}
         state["random.cpu"] = torch.get_rng_state()
         if self._compute.cuda:
             state["random.cuda"] = torch.cuda.get_rng_state(self._compute.device)
@@ -187,7 +204,7 @@ class Trainer:
     def _restore(self, saved: Mapping[str, Tensor]) -> None:
         # In place, because a captured graph holds these tensors' addresses.
         for name, tensor in self._state().items():
-            if not name.startswith("random."):
+            if not name.startswith("random.") and not tensor.equal(saved[name].to(tensor.device)):
                 tensor.copy_(saved[name])
         self._refresh()
         torch.set_rng_state(saved["random.cpu"])
@@ -198,6 +215,22 @@ class Trainer:
         for optimiser in self._optimisers:
             for weight in optimiser.fast.values():
                 weight.refresh()
+
+
+def _named_losses(losses: Any, device: torch.device) -> dict[str, Tensor]:
+    """What a step returns: its losses by name, or one loss. Each is a number or a tensor of one value."""
+    found = {}
+    for name, loss in losses.items() if isinstance(losses, Mapping) else [("loss", losses)]:
+        if not isinstance(loss, Tensor | Real) or (isinstance(loss, Tensor) and loss.numel() != 1):
+            what = f"has shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"is {loss!r}"
+            raise TypeError(
+                f"a step must return a number for each loss, as in {{'error': loss}}, but {name} {what}"
+            )
+        if isinstance(loss, Tensor) and not loss.dim() and loss.is_floating_point():
+            found[name] = loss.detach()
+        else:
+            found[name] = torch.as_tensor(loss, device=device).detach().float().reshape(())
+    return found
 
 
 def _curves(stage: Stage) -> dict[str, list[tuple[int, float]]]:

@@ -112,9 +112,12 @@ def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method
 
 
 def _from_format_1(facts: Any, parts: dict[str, State]) -> None:
-    """It had one kind of classifier, at its default level, and left unscaled features as they were."""
+    """It had one kind of classifier, at its default level; unscaled features as they were; lone weight0s."""
     facts["choices"] |= {"conventional_kind": facts["choices"]["kind"], "conventional_level": None}
     facts |= {"loads": {}, "columns": {"features": [], "embedding": []}}
+    for state in (parts["method"], parts["classifier"]):
+        for name in [name for name in state if name.endswith("weight0") and f"{name[:-1]}1" not in state]:
+            state[name[:-1]] = state.pop(name)
     width = facts["shape"]["features"]
     parts["scaler"] |= {"origin": torch.zeros(width), "unit": torch.ones(width)}
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from filelock import FileLock
 from torch import Tensor, nn
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from bench.data.dataset import Dataset
 from bench.engine import NUMERICS_VERSION, Trainer
@@ -139,9 +138,7 @@ def _fit(model: Model, folder: Path | None) -> Trained:
 
     trainer = Trainer(model.method, model.compute, keep, snapshots)
     before, start = _python_state(model.method), time.perf_counter()
-    # No snapshot holds the state of an optimiser that the method made for itself.
-    with register_optimizer_step_pre_hook(lambda *_: setattr(trainer, "snapshots", None)):
-        model.method.fit(model.data, trainer)
+    model.method.fit(model.data, trainer)
     model.compute.synchronise()
     history = trainer.history
     history.seconds += time.perf_counter() - start

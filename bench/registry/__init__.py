@@ -1,7 +1,9 @@
 """Finds the methods, and knows where each came from."""
 
+import difflib
 import importlib
 import inspect
+import logging
 import os
 import pkgutil
 import sys
@@ -24,6 +26,7 @@ from bench.settings import BUDGETS, Settings
 
 ENTRY_POINTS = "zslbench.methods"
 _HERE = "{here}"
+_warn = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,11 @@ def choose_methods(names: Sequence[str], plugins: Sequence[Path] = ()) -> list[t
 def preset(method: type[Method], budget: str, dataset: str) -> Settings:
     """The method's defaults, with the budget's changes for all datasets and then for this one."""
     entries = {name.casefold(): entry for name, entry in method.presets.get(budget, {}).items()}
+    if dataset.casefold() not in entries:
+        for name in difflib.get_close_matches(dataset.casefold(), entries, n=1, cutoff=0.85):
+            _warn(
+                f"{method.name} has a preset for {name}, but none for {dataset}, which takes the default one."
+            )
     return method.defaults.changed({**entries.get("default", {}), **entries.get(dataset.casefold(), {})})
 
 
