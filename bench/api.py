@@ -58,6 +58,7 @@ def fit(
     budget: str | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,
+    search: int = 1,
     device: str = "auto",
     precision: str = "auto",
     results: str | Path | None = None,
@@ -66,9 +67,11 @@ def fit(
 
     With `results`, the folder of `bench run`, its tuning run and training are reused if they are there.
     """
-    method = registry.choose_methods([method])[0] if isinstance(method, str) else method
+    method = registry.choose_methods([method])[0] if isinstance(method, str) else registry.adopt(method)
     compute, store = Compute.resolve(device, precision), Store(Path(results)) if results else None
-    experiment = Experiment(method, dataset, budget, settings or {}, compute.precision, store=store)
+    experiment = Experiment(
+        method, dataset, budget, settings or {}, compute.precision, store=store, search=search
+    )
     tuned, errors = {}, []
     for run in experiment.tunings(seed):
         try:
@@ -98,6 +101,6 @@ def load(
     plugins: Sequence[str | Path | type[Method]] = (),
 ) -> Predictor:
     """A saved predictor, on any device. `plugins` are the files or classes of methods from outside."""
-    known = registry.methods(*(Path(each) for each in plugins if isinstance(each, str | Path)))
-    known = known | {each.name: each for each in plugins if isinstance(each, type)}
-    return saving.load(Predictor, Path(folder), known, Compute.resolve(device, precision))
+    return saving.load(
+        Predictor, Path(folder), registry.with_plugins(plugins), Compute.resolve(device, precision)
+    )

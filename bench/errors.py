@@ -12,6 +12,10 @@ class DivergedError(ArithmeticError):
     """A loss or a score is not finite. The run is recorded as `diverged`."""
 
 
+class UnfinishedError(RuntimeError):
+    """Some runs of a grid failed. The others are stored, and the command exits 1."""
+
+
 def choose(kind: str, name: str, valid: Iterable[str]) -> str:
     """The valid name that `name` spells, in any letter case."""
     names = sorted(valid, key=str.casefold)

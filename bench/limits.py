@@ -12,7 +12,7 @@ LIMITS = {
 }
 MAGNITUDES = (1e-9, 1e12)
 """Of a matrix's largest value. Beyond these, sums of squares leave the range of float32."""
-SEEDS, JOBS, WHOLE_SETTING = 10_000, 1_024, 10**9
+SEEDS, SEARCH, JOBS, WHOLE_SETTING = 10_000, 1_000, 1_024, 10**9
 
 
 def require(subject: object, what: str, count: int, fix: str = "") -> None:

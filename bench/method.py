@@ -29,20 +29,23 @@ class Method[S: Settings](nn.Module):
     """A dataset's entry is applied on top of its budget's "default" entry."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """For a closed-form method: the settings to choose among on validation."""
+    search: ClassVar[Mapping[str, Any]] = {}
+    """What `--search` draws besides `lr` and `epochs`: from a list, `between` a pair or `times` a pair."""
     training_only: ClassVar[Sequence[str]] = ()
     """Attributes that only `fit` needs, such as a critic. Checkpoints and saved models leave them out."""
     after_training: ClassVar[Sequence[str]] = ()
     """Settings that only generating or classifying reads. Changing one trains nothing again."""
 
     def __init_subclass__(cls) -> None:
-        """The methods of `NAME.py` take their presets and grid from `NAME.toml`, if it has them."""
+        """The methods of `NAME.py` take their presets, grid and search from `NAME.toml`, if it has them."""
         super().__init_subclass__()
         source = getattr(sys.modules.get(cls.__module__), "__file__", None)
         if source and "name" in vars(cls) and (file := Path(source).with_suffix(".toml")).is_file():
             tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            if tables.keys() & {*BUDGETS, "grid"}:  # or it is something else, such as a study
-                if (grid := tables.pop("grid", None)) and "grid" not in vars(cls):
-                    cls.grid = grid
+            if tables.keys() & {*BUDGETS, "grid", "search"}:  # or it is something else, such as a study
+                for name in ("grid", "search"):
+                    if (table := tables.pop(name, None)) and name not in vars(cls):
+                        setattr(cls, name, table)
                 if tables and "presets" not in vars(cls):
                     cls.presets = tables
 

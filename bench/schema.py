@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, get_type_hints
 
 PROTOCOL = 2
 """The rules of docs/protocol.md. Results of two protocols never share a table."""
+OUTSIDE = "outside"
+"""The budget of a run that other code made, and that `bench score` stored."""
 DATASET = ["dataset", "features", "embedding", "split"]
 ACCURACIES = ("T1", "U", "S", "H")
 METRICS = (*ACCURACIES, "AUSUC")
@@ -74,7 +76,7 @@ class Cell(NamedTuple):
     shots: int = 0
     protocol: int = PROTOCOL
     search: int = 1
-    """The number of settings drawn for a search. A closed-form method's own grid is not one."""
+    """The number of candidates. A closed-form method's own grid counts as one."""
     pool: str = "none"
     """The unlabelled rows that the method is given."""
 
@@ -89,8 +91,10 @@ class Cell(NamedTuple):
 
     @property
     def label(self) -> str:
-        """The method and its variant."""
-        return self.method if self.variant == "default" else f"{self.method} ({self.variant})"
+        """The method, and whatever sets it apart from its preset."""
+        details = [self.variant] * (self.variant != "default") + [f"search {self.search}"] * (self.search > 1)
+        details += [OUTSIDE] * (self.budget == OUTSIDE)
+        return f"{self.method} ({', '.join(details)})" if details else self.method
 
     def __str__(self) -> str:
         return f"{self.label} on {self.data.label}"

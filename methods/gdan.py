@@ -108,8 +108,8 @@ class Gdan(Method[GdanSettings]):
                 losses["discriminator"] = self.discriminator_loss(batch, other_embeddings(batch, data))
                 discriminator.minimise(losses["discriminator"])
             if settings.cvae or settings.regressor:
-                losses["model"] = self.model_loss(data.sample(settings.batch))
-                model.minimise(losses["model"])
+                losses["CVAE and regressor"] = loss = self.model_loss(data.sample(settings.batch))
+                model.minimise(loss)
             return losses
 
         if settings.cvae:

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from bench.cli import datasets, listing, models, reporting, running
-from bench.errors import DivergedError, InputError
+from bench.errors import DivergedError, InputError, UnfinishedError
 
 app = typer.Typer(
     help="Compare generative zero-shot learning methods, selected on validation and with error bars.",
@@ -21,6 +21,8 @@ app.command()(running.run)
 app.command()(reporting.report)
 app.command()(reporting.check)
 app.command("list")(listing.list_names)
+app.command()(reporting.errors)
+app.command()(running.score)
 app.command()(running.speed)
 app.command()(models.save)
 app.command()(models.predict)
@@ -38,6 +40,9 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except UnfinishedError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
     except DivergedError as error:
         print(f"Error: diverged: {error}", file=sys.stderr)
         sys.exit(1)

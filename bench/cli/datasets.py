@@ -7,6 +7,7 @@ import typer
 
 from bench.cli.options import Data, Embedding, Features, Split
 from bench.errors import InputError
+from bench.limits import SEEDS
 
 if TYPE_CHECKING:
     from bench.data.adding import Addition
@@ -193,6 +194,24 @@ def embed(
     """Give a dataset an embedding of its class names, or of descriptions."""
     addition = _addition(dataset, name, data, overwrite)
     _show_added(addition, addition.embeddings(_embedder(model, texts, prompt, device), model), embedding=name)
+
+
+@app.command()
+def export(
+    dataset: DatasetName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    seeds: Annotated[int, typer.Option(min=1, max=SEEDS, help="Validation folds to write.")] = 5,
+    data: Data = None,
+    features: Features = None,
+    embedding: Embedding = "att",
+    split: Split = "proposed",
+) -> None:
+    """Write a dataset's rows, split and validation folds as NumPy arrays, for other code."""
+    from bench.data import exporting
+    from bench.data.catalog import Catalog
+
+    exporting.export(Catalog(data).load(dataset, features, embedding, split), out, range(seeds))
+    print(f"Wrote {out}. `bench score` takes your scores or generated features back.")
 
 
 @app.command()

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bench.cli import options
+from bench.commands.folders import RESULTS, own_folder
 from bench.files import inert
 
 
@@ -17,6 +18,7 @@ def save(
     method: Annotated[str, typer.Option(metavar="NAME")],
     dataset: Annotated[str, typer.Option(metavar="NAME")],
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
+    search: options.Search = 1,
     budget: options.Budget = None,
     changes: options.Changes = None,
     plugins: options.Plugins = None,
@@ -42,9 +44,10 @@ def save(
         budget=budget,
         settings=options.parse_changes(changes),
         seed=seed,
+        search=search,
         device=device,
         precision=precision,
-        results=options.own_folder(results, "results"),
+        results=own_folder(results, RESULTS),
     )
     predictor.save(out)
     print(f"Wrote {out}: {len(predictor.classes)} classes, checkpoint {predictor.choices.checkpoint}.")

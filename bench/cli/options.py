@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bench import limits
 from bench.errors import InputError
-
-PUBLISHED_MARKER = ".published"
-"""A file in a folder of published results or reports. Default output goes to `local` inside that folder."""
 
 Methods = Annotated[
     list[str] | None, typer.Option("--method", metavar="NAME", help="Repeatable. Default: all.")
@@ -40,6 +38,9 @@ Embedding = Annotated[
     str, typer.Option(metavar="NAME", help="NAME_splits.mat, or a variable in att_splits.mat.")
 ]
 Split = Annotated[str, typer.Option(metavar="proposed|standard|NAME", help="The class split.")]
+Search = Annotated[
+    int, typer.Option(min=1, max=limits.SEARCH, help="Candidates a seed: the preset, then random draws.")
+]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|cuda:N", help="cuda uses every visible card.")]
 Precision = Annotated[
     str, typer.Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")
@@ -50,10 +51,3 @@ def parse_changes(changes: list[str] | None) -> dict[str, str]:
     if malformed := [change for change in changes or [] if "=" not in change]:
         raise InputError(f"--set takes KEY=VALUE, not {malformed[0]!r}.")
     return {key.strip(): value for key, _, value in (change.partition("=") for change in changes or [])}
-
-
-def own_folder(given: Path | None, default: str) -> Path:
-    """The folder that the user named or else the default, which is never one of published results."""
-    if given:
-        return given
-    return Path(default, "local") if Path(default, PUBLISHED_MARKER).exists() else Path(default)

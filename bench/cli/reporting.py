@@ -1,14 +1,13 @@
-"""`bench report` and `bench check`."""
+"""`bench report`, `bench errors` and `bench check`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bench.cli.options import PUBLISHED_MARKER, Methods, Results, own_folder
+from bench.cli.options import Methods, Results
+from bench.commands.folders import REPORTS, RESULTS, front_page, own_results
 from bench.errors import InputError
-
-RESULTS, REPORTS = "results", "reports"
 
 
 def report(
@@ -19,6 +18,9 @@ def report(
             metavar="DIR", help="Folder for the report. Default: reports; reports/local in a clone."
         ),
     ] = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Show validation scores only, in the subfolder validation.")
+    ] = False,
     verify: Annotated[
         bool,
         typer.Option(
@@ -27,15 +29,16 @@ def report(
     ] = False,
 ) -> None:
     """Write the leaderboards, the papers' tables and the figures from stored results."""
-    from bench.report.folder import differences, write_report
+    if not verify:
+        from bench.commands import reporting
+
+        print(f"Wrote {reporting.report(results, out, validation=validation)}")
+        return
+    from bench.report.folder import differences
     from bench.results.folder import open_results, problems
 
-    if not verify:
-        out = own_folder(out, REPORTS)
-        print(f"Wrote {write_report(open_results(_own_results(results)), out, _front_page(out))}")
-        return
     results, out = results or Path(RESULTS), out or Path(REPORTS)
-    if found := problems(results) + differences(open_results(results, update=False), out, _front_page(out)):
+    if found := problems(results) + differences(open_results(results, update=False), out, front_page(out)):
         print(*found, f"To update the report: bench report --results {results} --out {out}", sep="\n")
         raise typer.Exit(1)
     print(f"{out} matches {results}.")
@@ -65,27 +68,23 @@ def check(
         raise InputError(
             "Pass either --baseline DIR or --published, to say what to compare the results with."
         )
-    fresh, scope = _own_results(results), Scope(methods or [], datasets or [], studies or [])
+    fresh, scope = own_results(results), Scope(methods or [], datasets or [], studies or [])
     verdict = against_baseline(fresh, baseline, scope) if baseline else against_published(fresh, scope)
     print(verdict.describe())
     raise typer.Exit(0 if verdict.passed else 1)
 
 
-def _own_results(given: Path | None) -> Path:
-    folder = own_folder(given, RESULTS)
-    if (
-        given is None
-        and folder != Path(RESULTS)
-        and not any((folder / name).exists() for name in ("metrics.csv", "records"))
-    ):
-        raise InputError(
-            f"{folder}: you have no results of your own yet. Make some with `bench run`. "
-            f"The published report is {REPORTS}/README.md; to use the published results, pass "
-            f"--results {RESULTS}."
-        )
-    return folder
+def errors(
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="As the report labels it.")],
+    other: Annotated[
+        str | None, typer.Argument(metavar="[OTHER]", help="A method to compare it with.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all.")] = None,
+    count: Annotated[int, typer.Option(min=1, help="Rows of each table.")] = 10,
+    results: Results = None,
+) -> None:
+    """Show a method's worst classes and confusions, or the classes on which two methods differ most."""
+    from bench.report import markdown, mistakes
+    from bench.results.folder import open_results
 
-
-def _front_page(out: Path) -> Path | None:
-    """The README whose leaderboard goes with `out`. Only a published report has one."""
-    return out.resolve().parent / "README.md" if (out / PUBLISHED_MARKER).exists() else None
+    print(markdown.plain(mistakes.asked(open_results(own_results(results)), method, other, dataset, count)))

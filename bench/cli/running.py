@@ -1,15 +1,14 @@
-"""`bench run` and `bench speed`."""
+"""`bench run`, `bench score` and `bench speed`."""
 
 import json
-import re
-from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bench import limits
 from bench.cli import options
-from bench.errors import InputError, choose
+from bench.errors import InputError
 
 
 def run(
@@ -29,6 +28,7 @@ def run(
         int, typer.Option(min=1, max=limits.SEEDS, help="Repeats, each with its own fold and tuning.")
     ] = 5,
     first_seed: Annotated[int, typer.Option(min=0, max=2**31, help="The first of those seeds.")] = 0,
+    search: options.Search = 1,
     budget: options.Budget = None,
     changes: options.Changes = None,
     plugins: options.Plugins = None,
@@ -61,54 +61,63 @@ def run(
     ] = False,
 ) -> None:
     """Tune, train and score methods on datasets. Finished runs are skipped."""
-    from bench import registry
-    from bench.cli.progress import console, run_schedule
-    from bench.data.catalog import Catalog
-    from bench.engine.device import Compute
-    from bench.results.folder import require_ours
-    from bench.results.store import Store
-    from bench.runner.cluster import Cluster
-    from bench.runner.plan import Planner
-    from bench.runner.schedule import Schedule
-    from bench.runner.workers import Pool, Workers
-    from bench.studies import MAIN, built_in, find_all
+    from bench.commands import running
 
-    chosen = find_all([*(built_in() if everything else []), *(studies or [])] or [MAIN])
-    final = choose("stage", stage, ["tune", "final"]) == "final"
-    part, catalog, store = _shard(shard), Catalog(data), Store(options.own_folder(results, "results"))
-    require_ours(store.folder)
-    if not datasets and data and not catalog.folders:
-        raise InputError(f"{data}: no folder in it holds an att_splits.mat, so it has no datasets.")
-    if not datasets and catalog.missing():
-        console.print(catalog.how_to_get(catalog.missing()))
-    workers: Workers = (
-        Cluster(cluster, device, precision) if cluster else Pool(Compute.resolve(device, precision), jobs)
+    running.run(
+        methods or [],
+        datasets or [],
+        studies=studies or [],
+        all_studies=everything,
+        seeds=seeds,
+        first_seed=first_seed,
+        search=search,
+        stage=stage,
+        budget=budget,
+        settings=options.parse_changes(changes),
+        plugins=plugins or [],
+        data=data,
+        results=results,
+        features=features or [],
+        embeddings=embeddings or [],
+        split=split,
+        device=device,
+        precision=precision,
+        jobs=jobs,
+        shard=shard,
+        cluster=cluster,
+        dry_run=dry_run,
     )
-    with closing(workers):
-        planner = Planner(
-            catalog,
-            registry.methods(*plugins or []),
-            workers.precision,
-            store,
-            methods=methods or [],
-            datasets=datasets or [],
-            with_glyphs=everything,
-            budget=budget,
-            changes=options.parse_changes(changes),
-            features=features or [],
-            embeddings=embeddings or [],
-            split=split,
-        )
-        schedule = Schedule(planner.plan(chosen), range(first_seed, first_seed + seeds), final, store, part)
-        succeeded = run_schedule(schedule, chosen, workers, dry_run)
-    raise typer.Exit(0 if succeeded else 1)
 
 
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)/([1-9]\d*)", text.strip())
-    if not match or int(match[1]) > int(match[2]):
-        raise InputError(f"--shard takes I/N, with I from 0 to N - 1 or from 1 to N, not {text!r}.")
-    return int(match[1]), int(match[2])
+def score(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What the report calls the method.")],
+    dataset: Annotated[str, typer.Option(metavar="NAME")],
+    scores: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A score for each row and class. Repeat it for each seed."),
+    ] = None,
+    generated: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Features and labels of the unseen classes. Repeatable."),
+    ] = None,
+    classifier: Annotated[str, typer.Option(metavar="KIND", help="For generated features.")] = "balanced",
+    first_seed: Annotated[int, typer.Option(min=0, max=2**31, help="The first file's seed.")] = 0,
+    data: options.Data = None,
+    results: options.Results = None,
+    features: options.Features = None,
+    embedding: options.Embedding = "att",
+    split: options.Split = "proposed",
+) -> None:
+    """Store the predictions of other code as a run, with the same metrics and intervals."""
+    if bool(scores) == bool(generated):
+        raise InputError("Give either --scores or --generated.")
+    from bench.api import load_dataset
+    from bench.commands import running
+
+    loaded = load_dataset(dataset, data, features=features, embedding=embedding, split=split)
+    running.score(
+        name, loaded, scores or generated or [], classifier if generated else None, first_seed, results
+    )
 
 
 def speed(

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -105,19 +105,21 @@ _ALIASES = {("FLO", "sent"): "att"}
 
 
 class Catalog:
-    """The datasets under one folder, and the built-in one."""
+    """The datasets under one folder, any that are `given`, and the built-in one."""
 
-    def __init__(self, root: Path | None = None) -> None:
-        self.root = data_folder(root)
+    def __init__(self, root: Path | None = None, given: Iterable[Dataset] = ()) -> None:
+        self.root, self.given = data_folder(root), {dataset.name: dataset for dataset in given}
         if (root or os.environ.get("BENCH_DATA")) and not self.root.is_dir():
             raise InputError(f"{self.root}: the data folder does not exist.")
-        self.folders = dataset_folders(self.root)
+        self.folders = {
+            name: path for name, path in dataset_folders(self.root).items() if name not in self.given
+        }
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.folders, glyphs.NAME]))
+        return list(dict.fromkeys([*self.folders, *self.given, glyphs.NAME]))
 
     def missing(self) -> list[str]:
-        present = {name.upper() for name in self.folders}
+        present = {name.upper() for name in self.names()}
         return [name for name in BENCHMARKS if name not in present]
 
     def how_to_get(self, names: list[str]) -> str:
@@ -194,7 +196,8 @@ class Catalog:
         self, name: str, features: str | None = None, embedding: str = "att", split: str = "proposed"
     ) -> xlsa17.Reading:
         """What `load` returns, with what the loader found on the way."""
-        name = self.resolve(name)
+        if (name := self.resolve(name)) in self.given:
+            return xlsa17.Reading(self.given[name], "from arrays", "its own list")
         if name not in self.folders:
             choose("feature file of glyphs", features or "pixels", ["pixels"])
             choose("embedding of glyphs", embedding, ["att"])

@@ -34,6 +34,11 @@ class Dataset:
     """Training rows of each unseen class: 0, except in a few-shot split."""
 
     @property
+    def identity(self) -> tuple[str, str, str, str]:
+        """The columns that name it in the results."""
+        return self.name, self.feature_name, self.embedding_name, self.split_name
+
+    @property
     def features(self) -> np.ndarray:
         return np.load(self.feature_file, mmap_mode="r")
 

@@ -162,37 +162,18 @@ def drawn_classes(examples: Examples, fraction: float, seed: int) -> np.ndarray:
 
 def write(root: Path, paths: list[Path], examples: Examples, unseen: np.ndarray) -> list[str]:
     """To the `destination`. Returns notes on the split."""
-    named, found, seen = examples.classes, examples.features, len(examples.classes.names) - len(unseen)
-    if not len(unseen) or seen < splits.FEWEST_SEEN:
-        raise InputError(
-            f"The split has {seen} seen and {len(unseen)} unseen classes. It needs an unseen class, and "
-            f"{splits.FEWEST_SEEN} seen ones: two to train on and two to validate on."
-        )
-    is_unseen, digests = np.isin(examples.labels, unseen), row_digests(found.values)
-    test_unseen = np.flatnonzero(is_unseen)
-    seen_rows = splits.apart_from(np.flatnonzero(~is_unseen), test_unseen, digests)
-    train, test_seen = splits.hold_out(seen_rows, examples.labels, digests)
-    if (
-        not len(splits.hold_out(train, examples.labels, digests)[1])
-        or len(set(examples.labels[train])) < seen
-    ):
-        raise InputError(
-            "Seen classes need three different rows: one to train on, one to tune on and one to test on. "
-            f"{found.path} has {len(set(digests)):,} different rows in all."
-        )
-    split: matlab.Contents = {
-        "trainval_loc": train + 1,
-        "test_seen_loc": test_seen + 1,
-        "test_unseen_loc": test_unseen + 1,
-        "allclasses_names": named.names,
-        xlsa17.CLASS_NUMBERS: named.numbers,
+    named, found, digests = examples.classes, examples.features, row_digests(examples.features.values)
+    parts = splits.proposed(examples.labels, digests, unseen)
+    split: dict[str, np.ndarray | list[str]] = {
+        name: rows + 1 for name, rows in zip(xlsa17.PARTS, parts, strict=True)
     }
+    split |= {"allclasses_names": named.names, xlsa17.CLASS_NUMBERS: named.numbers}
     with staging(root) as scratch:
         staged = scratch / "dataset"
         write_features(staged / paths[0].name, found, examples.labels, _ids(found))
         write_embeddings(staged / paths[1].name, named, split)
         install(staged, paths[0].parent)
-    copies, dropped = len(digests) - len(set(digests)), (~is_unseen).sum() - len(seen_rows)
+    copies, dropped = len(digests) - len(set(digests)), len(digests) - sum(map(len, parts))
     notes = {
         f"{copies:,} rows are copies of others. Copies stay on one side of every split.": copies,
         f"{dropped:,} seen rows are not used, since they are copies of unseen rows.": dropped,

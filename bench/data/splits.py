@@ -18,6 +18,31 @@ FEWEST_SEEN = 4
 """Two classes to validate on, and two to train on."""
 
 
+def proposed(
+    labels: np.ndarray, digests: np.ndarray, unseen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The training, seen test and unseen test rows of a new dataset."""
+    seen, is_unseen = len(np.setdiff1d(labels, unseen)), np.isin(labels, unseen)
+    if not is_unseen.any() or seen < FEWEST_SEEN:
+        raise InputError(
+            f"The split has {seen} seen and {len(unseen)} unseen classes. It needs an unseen class, and "
+            f"{FEWEST_SEEN} seen ones: two to train on and two to validate on."
+        )
+    test_unseen = np.flatnonzero(is_unseen)
+    train, test_seen = hold_out(apart_from(np.flatnonzero(~is_unseen), test_unseen, digests), labels, digests)
+    if not len(hold_out(train, labels, digests)[1]) or len(set(labels[train])) < seen:
+        raise InputError(
+            "Seen classes need three different rows: one to train on, one to tune on and one to test on. "
+            f"There are {len(set(digests)):,} different rows in all."
+        )
+    return train, test_seen, test_unseen
+
+
+def drawn_classes(seen: np.ndarray) -> np.ndarray:
+    """Seed 0's validation classes, where nothing names them."""
+    return np.sort(np.random.default_rng(SPLIT_SEED).permutation(seen)[: max(2, len(seen) // 4)])
+
+
 def choose_classes(
     split_file: Path, seen: np.ndarray, marked: np.ndarray, class_names: list[str], is_proposed: bool
 ) -> tuple[np.ndarray, str]:
@@ -27,8 +52,7 @@ def choose_classes(
         source = "valclasses1.txt"
         classes = _listed_classes(split_file.with_name(source), class_names, seen, is_proposed)
     if not len(classes):
-        source = "a fixed random draw"
-        classes = np.sort(np.random.default_rng(SPLIT_SEED).permutation(seen)[: max(2, len(seen) // 4)])
+        classes, source = drawn_classes(seen), "a fixed random draw"
     if len(seen) - len(classes) < 2 or len(classes) < 2:
         raise InputError(
             f"{split_file}: {len(classes)} of the {len(seen)} training classes are for validation, from "

@@ -24,7 +24,7 @@ ADDED = "added_from"
 CLASS_NUMBERS = "class_numbers"
 """The variable in which an import keeps the numbers that the user's files gave the classes."""
 USUAL_FEATURES = "res101"
-_PARTS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
+PARTS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
 _OPTIONAL = ("test_seen_loc", "train_loc", "val_loc", "allclasses_names", "att_names", CLASS_NUMBERS)
 
 
@@ -73,10 +73,10 @@ def read(
     def rows(key: str) -> np.ndarray:
         return _indices(split_file, key, variables.get(key, np.zeros(0)), len(labels))
 
-    parts = {key: rows(key) for key in _PARTS}
+    parts = {key: rows(key) for key in PARTS}
     train, test_seen, test_unseen = parts.values()
     is_proposed = split != "standard" and "test_seen_loc" in variables
-    for key in (key for key in _PARTS if not len(parts[key]) and (is_proposed or key != "test_seen_loc")):
+    for key in (key for key in PARTS if not len(parts[key]) and (is_proposed or key != "test_seen_loc")):
         raise InputError(f"{split_file}: {key} is empty.")
     soundness.require_split(split_file, labels, parts)
     test = np.concatenate([test_seen, test_unseen])

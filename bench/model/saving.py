@@ -124,9 +124,7 @@ def _from_format_1(facts: Any, parts: dict[str, State]) -> None:
 
 def _answers_changed(folder: Path, method: type[Method], facts: Any, parts: dict[str, State]) -> bool:
     source = origin(method)
-    same = (
-        source.digest and facts["code"] == source.digest and source.on_disk(facts["loads"]) == facts["loads"]
-    )
+    same = facts["code"] == source.digest and source.on_disk(facts["loads"]) == facts["loads"]
     if same and facts.get("harness", harness_digest()) == harness_digest():
         return False
     if "answers" in parts:

@@ -62,7 +62,7 @@ class Training:
     def run(self, models: Path | None = None) -> Trained:
         """With a `models` folder, reuse or resume this training if it is there, and leave it there."""
         source, folder = origin(self.method), None
-        if models and source.digest and not self.method.grid:  # a closed form is quicker to repeat
+        if models and not self.method.grid:  # a closed form is quicker to repeat
             (folder := models / self.id).mkdir(parents=True, exist_ok=True)
 
         def note_loads() -> None:

@@ -1,6 +1,6 @@
 """What is chosen from tuning's scores: a pure function of them. Imports no PyTorch."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypedDict
 
 from bench.protocol.predictions import ZSL
@@ -42,8 +42,3 @@ def best(scores: Iterable[Score], within: Callable[[Score], Hashable] = role) ->
 def leader(scores: Iterable[Score], task: str) -> Score:
     """The calibrated classifier's best score in a task."""
     return next(score for score in best(scores) if role(score) == ("calibrated", task))
-
-
-def winner(tunings: Mapping[str, list[Score]], task: str) -> str:
-    """The candidate that gets the final run. Of equals, the first."""
-    return max(tunings, key=lambda candidate: objective(leader(tunings[candidate], task)))

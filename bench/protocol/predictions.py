@@ -44,6 +44,12 @@ class Predictions:
             return cls(*common)
         return cls(*common, split.seen_classes[seen.argmax(1)], (seen.max(1) - unseen.max(1)).astype("f4"))
 
+    @property
+    def guesses(self) -> np.ndarray:
+        if self.margin is None or self.seen is None:
+            return self.unseen
+        return np.where(self.margin < 0, self.unseen, self.seen)
+
     def less(self, bias: float) -> Self:
         """With `bias` taken from the seen classes' scores."""
         return self if self.margin is None else replace(self, margin=self.margin - np.float32(bias))
@@ -70,13 +76,14 @@ def packed(predictions: ByClassifier, dataset: Dataset) -> bytes:
     return file.getvalue()
 
 
-def unpacked(content: bytes) -> ByClassifier:
+def unpacked(content: bytes) -> tuple[ByClassifier, list[str]]:
+    """With the classes' names. The last predictions are those that a leaderboard goes by."""
     arrays, found = dict(np.load(io.BytesIO(content), allow_pickle=False)), {}
     labels, is_unseen = arrays["labels"], arrays["is_unseen"]
-    for classifier in ("native", "calibrated"):
+    for classifier in (each for each in ("native", "calibrated") if f"{each}_conventional" in arrays):
         conventional = arrays[f"{classifier}_conventional"]
         found[classifier, ZSL] = Predictions(labels[is_unseen], is_unseen[is_unseen], conventional)
         if not is_unseen.all():
             parts = (arrays[f"{classifier}_{part}"] for part in ("unseen", "seen", "margin"))
             found[classifier, GZSL] = Predictions(labels, is_unseen, *parts)
-    return found
+    return found, arrays["classes"].tolist()

@@ -2,22 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
 
 from bench.data.dataset import Dataset
 from bench.engine.classifiers import Adjusted
-from bench.errors import InputError
+from bench.errors import InputError, choose
 from bench.method import Method
 from bench.model.training import Trained
 from bench.protocol.choice import Score, best, role
 from bench.protocol.metrics import SeenUnseenCurve, metrics
 from bench.protocol.predictions import GZSL, ZSL
 from bench.protocol.scorer import Scorer
-from bench.settings import Settings, spell_all
+from bench.protocol.search import Space
+from bench.settings import Settings, TrainingSettings, spell_all
 
 SHORT_LIST = ("softmax", "balanced", "discriminant")
 """The kinds that compete to be a generator's calibrated classifier."""
 MAX_GRID = 24
+_USUAL_SPACE = {"lr": {"times": (1 / 3, 3)}, "epochs": {"times": (1 / 2, 2)}}
 _COUNTS = (25, 50, 100, 200, 400, 800, 1600)
 _MAX_IMBALANCE = 25
 """No count of a 1-NN's exceeds this many times the mean size of a seen class."""
@@ -30,6 +35,35 @@ def candidates(method: type[Method], settings: Settings) -> dict[str, Settings]:
         raise InputError(f"{method.name}: a grid may have at most {MAX_GRID} settings.")
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     return {spell_all(point) or "default": settings.changed(point) for point in points}
+
+
+def space(method: type[Method], settings: Settings, fixed: Collection[str] = ()) -> Space:
+    """What a search draws from around these settings, less those that the user has `fixed`."""
+    usual: dict[str, Any] = dict(_USUAL_SPACE) if isinstance(settings, TrainingSettings) else {}
+    for key, values in method.grid.items():
+        is_scale = all(type(each) in (int, float) and each > 0 for each in values)
+        usual[key] = {"between": [min(values) / 3, 3 * max(values)]} if is_scale else values
+    declared = usual | {choose("setting", key, asdict(settings)): own for key, own in method.search.items()}
+    return {key: _range(settings, key, own) for key, own in declared.items() if key not in fixed and own}
+
+
+def _range(settings: Settings, key: str, declared: Any) -> dict[str, Any]:
+    if isinstance(declared, list | tuple | range):
+        values = [settings.changed({key: each}).spelt()[key] for each in declared]
+        if not any("," in each for each in values):
+            return {"among": values}
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        ((kind, (low, high)),) = declared.items()
+        unit = {"between": 1, "times": getattr(settings, key)}[kind]
+        if not unit and unit is not None:  # a weight that the preset has turned off
+            return {"among": ["0"]}
+        if 0 < low * unit < high * unit:
+            is_whole = isinstance(getattr(settings.changed({key: 1}), key), int)
+            return {"between": [low * unit, high * unit], "whole": is_whole}
+    raise InputError(
+        f"The search space of {key} must be a list of values, or `between` or `times` with two positive "
+        f"numbers, as in {{'times': [0.1, 10]}}. It is {declared!r}."
+    )
 
 
 def kinds(method: type[Method], settings: Settings) -> dict[str, Sequence[str]]:

@@ -21,6 +21,7 @@ from bench.errors import InputError, choose
 from bench.identity import digest
 from bench.method import Method
 from bench.registry.code import essence, texts_of, watching
+from bench.registry.live import is_live, live_digest
 from bench.registry.plugins import Plugin, deactivate
 from bench.settings import BUDGETS, Settings
 
@@ -34,8 +35,7 @@ class Origin:
     """A method's code, as this process loaded it."""
 
     module: str
-    digest: str | None
-    """None for a class that is in no file, as in a notebook."""
+    digest: str
     plugin: Plugin | None = None
     loads: dict[str, str] = field(default_factory=dict)
     """The digest of each file that the method has read since. Only running it shows which they are."""
@@ -69,7 +69,10 @@ class Origin:
 
     @property
     def _home(self) -> Path:
-        return Path(getattr(sys.modules.get(self.module), "__file__", None) or "?").absolute().parent
+        """A notebook has none, so its files go by their whole paths."""
+        return (
+            Path("?/?" if is_live(self.module) else str(sys.modules[self.module].__file__)).absolute().parent
+        )
 
 
 _origins: dict[type[Method], Origin] = {}
@@ -77,10 +80,20 @@ _origins: dict[type[Method], Origin] = {}
 
 def origin(method: type[Method]) -> Origin:
     if method not in _origins:
-        in_file = getattr(sys.modules.get(method.__module__), "__file__", None)
-        code = digest(sorted(texts_of([method.__module__]))) if in_file else None
-        _origins[method] = Origin(method.__module__, code)
+        module = method.__module__
+        _origins[method] = Origin(
+            module, live_digest(method) if is_live(module) else digest(sorted(texts_of([module])))
+        )
     return _origins[method]
+
+
+def adopt(method: type[Method], code: str | None = None) -> type[Method]:
+    """Take a class as it stands now. A worker is told the `code` of one that has no file."""
+    if not (inspect.isclass(method) and issubclass(method, Method) and hasattr(method, "name")):
+        raise InputError(f"{method!r} is not a method: it must be a subclass of bench.Method with a `name`.")
+    if code or is_live(method.__module__):
+        _origins[method] = Origin(method.__module__, code or live_digest(method))
+    return method
 
 
 @cache
@@ -103,6 +116,16 @@ def methods(*plugins: Path) -> dict[str, type[Method]]:
                 )
     deactivate()
     return {method.name: method for _, (method, *_) in sorted(found.items())}
+
+
+def with_plugins(plugins: Iterable[str | Path | type[Method]]) -> dict[str, type[Method]]:
+    """`methods`, where a plugin may also be a class."""
+    plugins = list(plugins)
+    known = methods(*(Path(each) for each in plugins if isinstance(each, str | Path)))
+    classes = {
+        each.name: each for each in (adopt(each) for each in plugins if not isinstance(each, str | Path))
+    }
+    return known | classes
 
 
 def choose_methods(names: Sequence[str], plugins: Sequence[Path] = ()) -> list[type[Method]]:

@@ -20,7 +20,7 @@ from bench.identity import digest
 HARNESS = Path(__file__).parents[1]
 _SYSTEM = [Path(each) for each in (sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev")]
 _COMPILED = re.compile(r"'([^'{}\n]+\.(?:safetensors|h5|hdf5|onnx|parquet|feather|gguf))'")
-_CHOICES = {"presets", "grid"}
+CHOICES = {"presets", "grid", "search"}
 """A run's identity holds its own settings, so another dataset's preset must not be part of it."""
 
 
@@ -88,7 +88,7 @@ def _parse(source: bytes) -> tuple[str, list[str]]:
 
     def matters(statement: ast.stmt, in_method: bool) -> bool:
         if in_method and isinstance(statement, ast.Assign):
-            return ast.unparse(statement.targets[0]) not in _CHOICES - read
+            return ast.unparse(statement.targets[0]) not in CHOICES - read
         return not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
 
     for node in nodes:

@@ -16,7 +16,11 @@ def table(board: Board) -> Table | None:
     for metric, task in (("H", "generalized"), ("T1", "conventional")):
         for classifier in ("calibrated", "native"):
             chosen = {own.cell.label: own.choices.get((classifier, metric)) for own in cells}
-            if rows := [_row(label, choices) for label, choices in chosen.items() if choices]:
+            if rows := [
+                _row(label, choices, "the preset" * (board.terms.search > 1))
+                for label, choices in chosen.items()
+                if choices
+            ]:
                 blocks.append(Block(rows, f"{classifier.capitalize()} classifier, {task} ZSL ({metric})"))
     caption = (
         f"{board.terms.title}: what each seed chose on its validation fold. ×3 means three seeds. "
@@ -26,10 +30,12 @@ def table(board: Board) -> Table | None:
     return Table(f"choices {board.terms.name}", caption, columns, blocks) if blocks else None
 
 
-def _row(label: str, choices: list[Choice]) -> Row:
+def _row(label: str, choices: list[Choice], usual: str) -> Row:
     return [
         label,
-        _tally(each.candidate.replace(",", ", ") for each in choices if each.candidate != "default"),
+        _tally(
+            usual if each.candidate == "default" else each.candidate.replace(",", ", ") for each in choices
+        ),
         _tally(_fraction(each.checkpoint) for each in choices),
         _tally(
             f"{c.kind} ({_LEVELS.get(c.kind, 'level')} {c.level})" if c.level else c.kind for c in choices

@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from string import ascii_lowercase
 from typing import Protocol
 
@@ -54,6 +54,10 @@ class Table:
     caption: str
     columns: Sequence[Column]
     blocks: Sequence[Block]
+    latex: Mapping[str, str] = field(default_factory=dict)
+    """The user's own LaTeX for some of its texts."""
+    width: str = ""
+    """`column` or `page`, for a table that is to go in a paper as it stands."""
 
     @property
     def letters(self) -> dict[str, str]:
@@ -95,7 +99,7 @@ class Items:
 class Plot(Protocol):
     """A dataclass of what a figure shows."""
 
-    def draw(self, heading: str) -> Figure: ...
+    def draw(self) -> Figure: ...
 
 
 @dataclass(frozen=True)
@@ -104,19 +108,26 @@ class Chart:
     """Its files are named after this."""
     title: str
     caption: str
-    heading: str
-    """Printed in the figure, to say which data it shows."""
     plot: Plot
 
     @property
     def digest(self) -> str:
         """Changes with what the figure shows, but not with the version of a library."""
-        return hashlib.sha256(b"\0".join(_content((self.heading, self.plot)))).hexdigest()[:16]
+        return hashlib.sha256(b"\0".join(_content(self.plot))).hexdigest()[:16]
+
+
+def letters_of(item: object) -> set[str]:
+    """Every character of its texts."""
+    if is_dataclass(item):
+        item = [getattr(item, each.name) for each in fields(item)]
+    if isinstance(item, list | tuple):
+        return {letter for each in item for letter in letters_of(each)}
+    return set(item) if isinstance(item, str) else set()
 
 
 def _content(item: object) -> Iterator[bytes]:
     if is_dataclass(item):
-        item = [getattr(item, field.name) for field in fields(item)]
+        item = [getattr(item, each.name) for each in fields(item)]
     if isinstance(item, np.ndarray | float):
         # Single precision hides the last digit, in which parsers of decimals may differ.
         yield np.asarray(item, dtype="<f4").tobytes()

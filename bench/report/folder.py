@@ -5,6 +5,7 @@ copies included, and needs no list of them.
 """
 
 import difflib
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from bench.studies import MAIN
 PATTERNS = ("*.md", "tables/*.tex", "figures/*.png", "figures/*.pdf")
 CHARTS_PER_WORKER = 8
 """Fewer take less time to draw than a worker takes to start."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,11 @@ def _draw(files: Files) -> None:
     from bench.report.drawing import saving
 
     workers = max(1, min(cpu_count(), len(files.charts) // CHARTS_PER_WORKER))
-    Parallel(workers)(delayed(saving.save)(chart, files.figures(chart)) for chart in files.charts)
+    lacking = Parallel(workers)(delayed(saving.save)(chart, files.figures(chart)) for chart in files.charts)
+    if letters := "".join(sorted(set("".join(filter(None, lacking))))):
+        log.warning(
+            "No installed font has %s, so figures show boxes. Install one, such as Noto.", letters[:20]
+        )
 
 
 def _stamp(path: Path) -> str:

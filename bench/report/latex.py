@@ -1,7 +1,8 @@
 """A table as a booktabs float, in which any text stays text."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable
 from itertools import groupby
 
 from bench.report.document import Table, Text
@@ -24,7 +25,11 @@ SYMBOLS = {
     "≈": r"$\approx$",
     "≥": r"$\geq$",
     "×": r"$\times$",
-    "γ": r"$\gamma$",
+    **{
+        letter: rf"$\{name}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+        if (name := unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"))
+    },
 }
 
 
@@ -37,23 +42,30 @@ def escape(text: str) -> str:
 def table(table: Table) -> str:
     letters, width = table.letters, len(table.columns)
 
+    def written(text: str) -> str:
+        return table.latex.get(text) or escape(text)
+
     def draw(item: Text | str) -> str:
         item = item if isinstance(item, Text) else Text(item)
-        text = rf"\textbf{{{escape(item.text)}}}" if item.bold else escape(item.text)
+        text = written(item.text)
+        if table.width and (parts := re.fullmatch(r"([\d.]+) ± ([\d.]+)", item.text)):
+            text = rf"{parts[1]}{{\scriptsize\,$\pm$\,{parts[2]}}}"
+        text = rf"\textbf{{{text}}}" if item.bold else text
         return rf"{text}\textsuperscript{{{item.marks(letters)}}}" if item.notes else text
 
+    environment = "table" if table.width == "column" else "table*"
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}.",
-        r"\begin{table*}",
+        rf"\begin{{{environment}}}",
         r"\centering",
-        rf"\caption{{{escape(table.caption)}}}",
+        rf"\caption{{{table.latex.get('caption') or escape(table.caption)}}}",
         rf"\label{{tab:{table.name}}}",
-        r"\smallskip",
+        r"\smallskip" + r"\small\setlength{\tabcolsep}{4pt}" * bool(table.width),
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in table.columns)}}}",
         r"\toprule",
-        *_groups(table),
-        _line(escape(column.label) for column in table.columns),
+        *_groups(table, written),
+        _line(written(column.label) for column in table.columns),
     ]
     for block in table.blocks:
         lines.append(r"\midrule")
@@ -64,14 +76,14 @@ def table(table: Table) -> str:
     if letters:
         lines.append(r"\par\smallskip\raggedright\footnotesize")
         lines += [rf"\textsuperscript{{{letter}}}{escape(note)}\par" for note, letter in letters.items()]
-    return "\n".join([*lines, r"\end{table*}", ""])
+    return "\n".join([*lines, rf"\end{{{environment}}}", ""])
 
 
-def _groups(table: Table) -> list[str]:
+def _groups(table: Table, written: Callable[[str], str]) -> list[str]:
     cells, rules, first = [], [], 1
     for group, columns in groupby(column.group for column in table.columns):
         span = len(list(columns))
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{escape(group)}}}")
+        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{written(group)}}}")
         if group:
             rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
         first += span

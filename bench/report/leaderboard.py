@@ -14,21 +14,20 @@ from bench.results.cells import Board, CellResults, editions
 from bench.results.statistics import Estimate, describe
 from bench.schema import METRICS
 
-COLLAPSE = 0.1
-"""A run has collapsed onto the seen classes when U is under this share of S."""
 BEST, TIED, UNTESTED = "★", "≈", "?"
 MARKS = {
     BEST: "the highest mean",
-    TIED: "cannot be told from the best (paired, and corrected for all pairs of rows)",
+    TIED: "cannot be told from the best (paired by seed and row, so a small but steady gap can be told)",
     UNTESTED: "cannot be told from the best, since one seed, or the first protocol, allows no test",
 }
 
 
 def leaderboard(board: Board, name: str) -> Table:
-    objective, cells = board.objective, board.ranked()
+    objective, ranked = board.objective, board.ranked()
+    cells = [*ranked, *board.outside]
     metrics = METRICS if objective == "H" else ("T1",)
-    scores = [cell.estimate(objective) for cell in cells]
-    marks = [_mark(board, cell, cells[0]) for cell in cells]
+    scores = [cell.estimate(objective) if cell in ranked else None for cell in cells]
+    marks = [_mark(board, cell, ranked[0]) if ranked else "" for cell in cells]
     remarks = ["; ".join(filter(None, [cell.remark, _collapse(cell)])) for cell in cells]
     columns = [Column("Rank", numeric=False), Column("Method", numeric=False), *map(Column, metrics)]
     columns += [Column("Training (s)"), Column("Seeds")]
@@ -43,6 +42,10 @@ def leaderboard(board: Board, name: str) -> Table:
         rows.append([*row, _time(cell), str(cell.seeds), remark][: len(columns)])
     caption = [board.caption(), f"Ranked by {objective}."]
     caption += [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in marks]
+    if board.outside:
+        caption.append(
+            "Outside rows come from other code, with its own selection and classifier, and are not ranked."
+        )
     if any(map(_collapse, cells)):
         caption.append("Collapsed: U is under a tenth of S, so nearly every row is given a seen class.")
     if hardware := sorted({device for cell in cells for device in cell.hardware}):
@@ -62,12 +65,12 @@ def _mark(board: Board, cell: CellResults, leader: CellResults) -> str:
     score, best = cell.estimate(board.objective), leader.estimate(board.objective)
     if score is None or best is None:
         return ""
-    if math.isclose(score.mean, best.mean):
+    if math.isclose(score.mean, best.mean) and cell not in board.outside:
         return BEST
     gap = leader.minus(cell, board.objective, "calibrated", len(board.pairs))
     if gap is None or board.terms.untestable(gap):
         return UNTESTED
-    return "" if gap.excludes_zero and gap.mean > 0 else TIED
+    return "" if gap.excludes_zero and (gap.mean > 0 or cell in board.outside) else TIED
 
 
 def _time(cell: CellResults) -> str:
@@ -78,11 +81,7 @@ def _time(cell: CellResults) -> str:
 
 
 def _collapse(cell: CellResults) -> str:
-    parts = []
-    for classifier in ("calibrated", "native"):
-        unseen, seen = cell.by_seed("U", classifier), cell.by_seed("S", classifier)
-        if count := sum(unseen[seed] < COLLAPSE * seen.get(seed, 0) for seed in unseen):
-            parts.append(f"{classifier}, {count} of {len(unseen)}")
+    parts = [f"{name}, {seeds}" for name in ("calibrated", "native") if (seeds := cell.collapses(name))]
     return f"collapsed ({'; '.join(parts)})" if parts else ""
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from tabulate import tabulate
+
 from bench.report.document import Chart, Heading, Item, Items, Part, Prose, Table, Text
 
 
@@ -15,6 +17,18 @@ def escape(text: str) -> str:
 
 def page(parts: Iterable[Part]) -> str:
     return "\n\n".join(map(_part, parts)) + "\n"
+
+
+def plain(parts: Iterable[Heading | Table]) -> str:
+    """For a terminal."""
+    return "\n\n".join(
+        part.text if isinstance(part, Heading) else f"{_columns(part)}\n{part.caption}" for part in parts
+    )
+
+
+def _columns(table: Table) -> str:
+    rows = [[getattr(item, "text", item) for item in row] for block in table.blocks for row in block.rows]
+    return tabulate(rows, [column.label for column in table.columns], disable_numparse=True)
 
 
 def table(table: Table, link: str = "") -> str:

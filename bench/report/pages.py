@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 
-from bench.report import board_charts, choices, papers, printed, study_charts, study_tables
+from bench.report import board_charts, choices, paper_table, papers, printed, study_charts, study_tables
 from bench.report.context import departures, failures, measured_statistics, oracle_gains, published_statistics
 from bench.report.document import Heading, Item, Items, Pages, Part, Prose, titled, with_file_names
 from bench.report.drawing import maps
 from bench.report.leaderboard import by_input, leaderboard
+from bench.report.mistakes import Mistakes
 from bench.results.cells import Board, Results, boards_of
 from bench.results.trials import Trial, trials_of
+from bench.results.tuning import Tuning
 from bench.studies import MAIN, Study, built_in, published
 
-INDEX, CHOICES, TRAINING, OWN = "README.md", "choices.md", "training.md", "studies.md"
+INDEX, OWN = "README.md", "studies.md"
+CHOICES, MISTAKES, TRAINING = "choices.md", "errors.md", "training.md"
 TITLES = {
     INDEX: "Zero-shot learning results",
     "gdan.md": "GDAN's tables and figures",
     "sa-gan.md": "SA-GAN's tables and figures",
     OWN: "Other studies",
     CHOICES: "What validation chose",
+    MISTAKES: "Where the methods fail",
     TRAINING: "Training curves",
 }
 METRICS = """\
@@ -26,6 +30,9 @@ and `S` on unseen and seen rows among all classes; `H` their harmonic mean, take
 under the seen-unseen curve. `val` selection makes every choice on validation classes. Each seed has its own
 validation fold, tuning and final run. Intervals cover the seeds and the sampling of test rows within each
 class. They do not cover the choice of unseen classes."""
+VALIDATION = """\
+These are validation scores: no test row is behind any table or figure here, so they are safe to develop on.
+Each is the best of its seed's checkpoints and classifiers, and so a little high."""
 NO_LEADERBOARD = "No results of the main study. Run `bench run --study main`."
 DIFFERENCES = "How these runs differ from the papers'"
 ORACLE = """\
@@ -37,22 +44,35 @@ PAPER = "Measured rows use each method's own (`native`) classifier, so they diff
 
 def pages(results: Results, boards: list[Board]) -> Pages:
     """`boards` are those of the main study."""
-    curves = board_charts.curves_by_run(results.files.curves)
+    curves, tuning = board_charts.curves_by_run(results.files.curves), Tuning(results.files.validation)
+    is_test, mistakes, every = (
+        results.files.scores == "test",
+        Mistakes(results),
+        boards_of(results.cells.values()),
+    )
     bodies: Pages = {page: [] for page in TITLES}
     entries: dict[str, list[Item]] = {page: [] for page in TITLES}
-    bodies[INDEX] = list(_index(results, boards, curves))
-    for study in (study for study in results.definitions() if study.name != MAIN):
+    bodies[INDEX] = [*_index(results, boards, curves), *(_published(results, boards) if is_test else [])]
+    for study in results.definitions():
+        if study.name == MAIN or not (is_test or (study.name in results.lines and not study.probe())):
+            continue
         prefixed = (page for page in TITLES if study.name.startswith(page.removesuffix(".md")))
         page = next(prefixed, OWN) if study.name in built_in() else OWN
         bodies[page] += section(study, results)
         entries[page].append(Item("" if study.name in results.lines else "not run", page, study.title))
     for board in boards:
-        bodies[TRAINING] += titled(2, board.terms.title, *board_charts.training(board, curves))
-    for board in boards_of(results.cells.values()):
-        bodies[CHOICES] += titled(2, board.terms.title, choices.table(board))
+        bodies[TRAINING] += titled(2, board.terms.title, *board_charts.training(board, curves, tuning))
+    for board in boards or every:
+        bodies[MISTAKES] += titled(2, board.terms.title, *mistakes.page(board))
+    for board in every:
+        bodies[CHOICES] += titled(
+            2, board.terms.title, board_charts.search(board, tuning), choices.table(board)
+        )
     headings = [part for part in bodies[INDEX] if isinstance(part, Heading) and part.level == 2]
     entries[INDEX] = [Item("", INDEX, heading.text) for heading in headings]
-    entries |= {page: [Item("", page, TITLES[page])] for page in (CHOICES, TRAINING) if bodies[page]}
+    entries |= {
+        page: [Item("", page, TITLES[page])] for page in (CHOICES, MISTAKES, TRAINING) if bodies[page]
+    }
 
     rankings = [
         part
@@ -60,7 +80,7 @@ def pages(results: Results, boards: list[Board]) -> Pages:
         for part in titled(3, b.terms.title, leaderboard(b, f"leaderboard {b.terms.name}"))
     ]
     contents = Items([entry for page in TITLES for entry in entries[page]])
-    opening = [*(rankings or [Prose(NO_LEADERBOARD)]), Prose(METRICS)]
+    opening = [*(rankings or [Prose(NO_LEADERBOARD)]), Prose(METRICS if is_test else VALIDATION)]
     bodies[INDEX][:0] = [*titled(2, "Leaderboard", *opening), *titled(2, "Contents", contents)]
     back = Items([Item("", INDEX, "Leaderboard"), Item("", INDEX, DIFFERENCES)])
     return with_file_names(
@@ -89,6 +109,8 @@ def _index(results: Results, boards: list[Board], curves: board_charts.Curves) -
     if gains := [part for board in boards for part in titled(3, board.terms.title, oracle_gains(board))]:
         yield from titled(2, "What test-set selection would add (oracle)", Prose(ORACLE), *gains)
 
+
+def _published(results: Results, boards: list[Board]) -> Iterator[Part]:
     yield Heading(2, "Datasets")
     yield from titled(3, "Measured", measured_statistics(results.files.datasets))
     found = "These are the only entries that we could find."
@@ -113,13 +135,16 @@ def section(study: Study, results: Results) -> Iterator[Part]:
             f"It needs {study.needs} Then run" if study.needs and (study.features or study.split) else "Run"
         )
         yield Prose(f"No results. {needs} `bench run --study {study.name}`.")
+    if study.output == "table":
+        yield from paper_table.tables(study, results)
+        return
     trials = [] if study.output == "leaderboard" else trials_of(study, results)
     for trial in trials:
         yield from titled(3, trial.terms.title, *_trial(trial, results))
     if study.output == "leaderboard":
         for board in boards_of(results.cells_of(study.name)):
             yield from titled(3, board.terms.title, leaderboard(board, f"{study.name} {board.terms.name}"))
-    if study.published and not any(map(_shows_all_published, trials)):
+    if study.published and results.files.scores == "test" and not any(map(_shows_all_published, trials)):
         yield from titled(
             3, "Published", printed.table(published.scores()[study.published], study.name + " published")
         )

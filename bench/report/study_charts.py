@@ -18,7 +18,10 @@ def chart(trial: Trial) -> Chart | None:
     plot: Plot = _bars(trial, metrics) if trial.study.output == "diagnostics" else _bands(trial, metrics)
     mark = "whisker" if isinstance(plot, Bars) else "band"
     caption = f"{trial.caption} Any {mark} is the interval."
-    return Chart(trial.name, trial.study.title, caption, trial.terms.title, plot)
+    caption += " A dotted line marks the preset's value." * any(
+        x.usual is not None for x in getattr(plot, "panels", [])
+    )
+    return Chart(trial.name, trial.study.title, caption, plot)
 
 
 def _bars(trial: Trial, metrics: list[str]) -> Bars:
@@ -31,13 +34,24 @@ def _bands(trial: Trial, metrics: list[str]) -> Bands:
         places = [place for place in trial.places if place.setting == setting]
         x, logarithmic = _positions(places)
         by_metric = {metric: _series(trial, [(place, metric) for place in places]) for metric in metrics}
+        axis = axis_label(trial.study, setting) + " (log scale)" * logarithmic
+        usual = next((at for at, place in zip(x, places, strict=True) if _is_preset(trial, place)), None)
         count, ticks = len(by_metric[metrics[0]]), [place.x for place in places]
         for shown in [range(count)] if count <= CROWD else [[index] for index in range(count)]:
             for metric, series in by_metric.items():
                 own = [each for index, each in enumerate(series) if index in shown]
                 others = [each for index, each in enumerate(series) if index not in shown]
-                panels.append(Panel(axis_label(setting), f"{metric} (%)", x, own, ticks, logarithmic, others))
-    return Bands(panels, len(metrics))
+                panels.append(
+                    Panel(axis, f"{trial.study.label(metric)} (%)", x, own, ticks, logarithmic, others, usual)
+                )
+    return Bands(panels, len(metrics), trial.study.width)
+
+
+def _is_preset(trial: Trial, place: Place) -> bool:
+    """A cell's variant leaves out the settings that are as in its preset."""
+    cells = [own.cell for arm in trial.arms if (own := arm.at(place).results)]
+    changed = [part.partition("=")[0] for cell in cells for part in cell.variant.split(",")]
+    return trial.study.output == "sweep" and bool(cells) and place.setting not in changed
 
 
 def _series(trial: Trial, positions: list[tuple[Place, str]]) -> list[Series]:

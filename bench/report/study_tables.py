@@ -9,21 +9,22 @@ from bench.report.document import MISSING, Block, Column, Row, Table, Text
 from bench.results.cells import Results
 from bench.results.trials import SYNTHETIC, Arm, Outcome, Place, Trial
 from bench.schema import counted
-from bench.studies import Claim, published
+from bench.studies import Claim, Study, published
 from bench.studies.published import Scores
 
 
-def axis_label(setting: str) -> str:
-    return {"shots": "Shots", SYNTHETIC: "Synthetic count"}.get(setting, setting)
+def axis_label(study: Study, setting: str) -> str:
+    usual = {"shots": "Shots", SYNTHETIC: "Synthetic count"}
+    return own if (own := study.label(setting)) != setting else usual.get(setting, setting)
 
 
 def beside(trial: Trial) -> str | None:
-    """The paper's dataset whose numbers stand beside ours: its only one, or the namesake of ours."""
+    """The paper's dataset whose numbers stand beside ours: the namesake of ours."""
     scores = published.scores().get(trial.study.published)
     if scores is None or trial.study.output not in ("comparison", "ablation"):
         return None
-    if len(scores.datasets) == 1:
-        return scores.datasets[0]
+    if trial.terms.scores != "test":
+        return None
     # A year after the name makes it another release, as with CUB2010.
     namesakes = (
         name for name in scores.datasets if re.fullmatch(rf"(?i){name}(\d{{4}})?", trial.terms.data.dataset)
@@ -38,12 +39,17 @@ def measurements(trial: Trial, results: Results) -> Table:
     paper = _Paper(trial, dataset, results) if (dataset := beside(trial)) else None
     digits = {metric: _digits(trial, metric) for metric in metrics}
 
+    def is_best(outcome: Outcome, metric: str) -> bool:
+        means = [each.mean for own in trial.outcomes if (each := own.estimates.get(metric))]
+        is_ranked = trial.study.output in ("comparison", "ablation") and len(means) > 1
+        return is_ranked and metric in outcome.estimates and outcome.estimates[metric].mean == max(means)
+
     def row(arm: Arm, place: Place) -> Row:
         outcome = arm.at(place)
         return [
             arm.label,
             *([place.x] if varies else []),
-            *(_value(outcome, metric, digits[metric]) for metric in metrics),
+            *(Text(_value(outcome, metric, digits[metric]), is_best(outcome, metric)) for metric in metrics),
             str(outcome.seeds),
             *(paper.cells(arm, outcome) if paper else []),
             *([outcome.remark] if remarks else []),
@@ -51,8 +57,12 @@ def measurements(trial: Trial, results: Results) -> Table:
 
     columns = [
         Column("Model", numeric=False),
-        *([Column(axis_label(settings[0]) if len(settings) == 1 else "Value")] if varies else []),
-        *(Column(label, "Measured" if paper else "") for label in [*metrics, "Seeds"]),
+        *(
+            [Column(axis_label(trial.study, settings[0]) if len(settings) == 1 else "Value")]
+            if varies
+            else []
+        ),
+        *(Column(trial.study.label(label), "Measured" if paper else "") for label in [*metrics, "Seeds"]),
         *(paper.columns if paper else []),
         *([Column("Remarks", numeric=False)] if remarks else []),
     ]
@@ -63,8 +73,10 @@ def measurements(trial: Trial, results: Results) -> Table:
         )
         for setting in settings
     ]
-    caption = f"{trial.subject} {trial.caption} {paper.caption if paper else ''}"
-    return Table(trial.name, caption, columns, blocks)
+    caption = f"{trial.study.subject} {trial.caption} {paper.caption if paper else ''}"
+    return Table(
+        trial.name, trial.study.caption or caption, columns, blocks, trial.study.latex, trial.study.width
+    )
 
 
 class _Paper:
@@ -123,7 +135,7 @@ def verdicts(trial: Trial) -> Table | None:
     blocks = [_block(trial, claim) for claim in trial.study.claims]
     columns = [Column("Claim and comparison", numeric=False), Column("Metric", numeric=False)]
     columns += [Column("Difference"), Column("Verdict", numeric=False)]
-    caption = f"The claims of {trial.subject} {trial.caption} "
+    caption = f"The claims of {trial.study.subject} {trial.caption} "
     caption += METHOD.format(counted(len(trial.pairs), "comparison"))
     return Table(f"{trial.name} claims", caption, columns, blocks) if blocks else None
 
@@ -134,7 +146,7 @@ def _block(trial: Trial, claim: Claim) -> Block:
     for better, worse in trial.rivals(claim):
         for place in trial.places:
             gap, verdict = _verdict(trial, better.at(place), worse.at(place), claim.metric)
-            where = f", {axis_label(place.setting).lower()} = {place.x}" if place.setting else ""
+            where = f", {axis_label(trial.study, place.setting).lower()} = {place.x}" if place.setting else ""
             text = Text(verdict, bold=verdict in (HOLDS, REVERSED))
             rows.append([f"{better.label} against {worse.label}{where}", claim.metric, gap, text])
             counts[verdict] += 1

@@ -14,8 +14,11 @@ from bench import studies
 from bench.errors import InputError
 from bench.results.read import FIX, ResultFiles
 from bench.results.statistics import Estimate, Sample, describe
-from bench.schema import DATASET, PROTOCOL, Cell, Data, counted
+from bench.schema import DATASET, OUTSIDE, PROTOCOL, Cell, Data, counted
 from bench.studies import published
+
+COLLAPSE = 0.1
+"""A run has collapsed onto the seen classes when U is under this share of S."""
 
 
 class Terms(NamedTuple):
@@ -28,6 +31,8 @@ class Terms(NamedTuple):
     pool: str = "none"
     earlier: str = ""
     """The version of the data, if a later command had another."""
+    search: int = 1
+    scores: str = "test"
 
     @property
     def protocol(self) -> int:
@@ -38,20 +43,28 @@ class Terms(NamedTuple):
         marks = [f"{self.pool} pool"] * (self.pool != "none") + [f"earlier {self.earlier}"] * bool(
             self.earlier
         )
+        marks += [f"best of {self.search} candidates"] * (self.search > 1) + ["validation scores"] * (
+            self.scores != "test"
+        )
         return marks + ["first protocol"] * (self.protocol == 1)
 
     @property
+    def effort(self) -> str:
+        return "outside runs" if self.budget == OUTSIDE else f"{self.budget} budget"
+
+    @property
     def title(self) -> str:
-        return ", ".join([self.data.label, f"{self.budget} budget", *self.marks])
+        return ", ".join([self.data.label, self.effort, *self.marks])
 
     @property
     def description(self) -> str:
-        return ", ".join([self.data.description, f"{self.budget} budget", *self.marks])
+        return ", ".join([self.data.description, self.effort, *self.marks])
 
     @property
     def name(self) -> str:
         """For a file, which later results of the same data take over."""
-        return f"{self.data.label} {self.budget}" + f" {self.pool} pool" * (self.pool != "none")
+        details = f" {self.pool} pool" * (self.pool != "none") + f" search {self.search}" * (self.search > 1)
+        return f"{self.data.label} {self.budget}{details}"
 
     def untestable(self, gap: Estimate) -> str:
         """Why a difference decides nothing, if so: its interval leaves out the noise of tuning."""
@@ -82,6 +95,7 @@ class Choice(NamedTuple):
 @dataclass(eq=False)
 class CellResults:
     cell: Cell
+    scored_on: str = "test"
     runs: dict[str, int] = field(default_factory=dict)
     """The seed of each finished final run, by its id."""
     scores: dict[tuple[str, str, str], dict[int, float]] = field(default_factory=dict)
@@ -102,7 +116,9 @@ class CellResults:
     @property
     def terms(self) -> Terms:
         cell, earlier = self.cell, self.outdated * self.outdated.startswith("data")
-        return Terms(PROTOCOL - cell.protocol, cell.data, cell.budget, cell.pool, earlier)
+        return Terms(
+            PROTOCOL - cell.protocol, cell.data, cell.budget, cell.pool, earlier, cell.search, self.scored_on
+        )
 
     @property
     def reported(self) -> list[tuple[str, str]]:
@@ -116,18 +132,30 @@ class CellResults:
     def by_seed(
         self, metric: str, classifier: str = "calibrated", selection: str = "val"
     ) -> dict[int, float]:
-        return self.scores.get((selection, classifier, metric), {})
+        return self.scores.get((selection, self._own(classifier), metric), {})
 
     def sample(self, metric: str, classifier: str = "calibrated") -> Sample:
-        return Sample(self.by_seed(metric, classifier), self.influences.get((classifier, metric), {}))
+        return Sample(
+            self.by_seed(metric, classifier), self.influences.get((self._own(classifier), metric), {})
+        )
 
     def estimate(self, metric: str = "T1", classifier: str = "calibrated") -> Estimate | None:
-        return self._stored(self.sample(metric, classifier), (classifier, metric), 1)
+        return self._stored(self.sample(metric, classifier), (self._own(classifier), metric), 1)
 
     def minus(self, other: Self, metric: str, classifier: str, comparisons: int) -> Estimate | None:
         """The paired difference, as one of so many comparisons."""
         gap = self.sample(metric, classifier) - other.sample(metric, classifier)
         return self._stored(gap, (classifier, metric, other.cell, comparisons), comparisons)
+
+    def collapses(self, classifier: str) -> str:
+        """Such as "2 of 3": the seeds in which nearly every row is given a seen class."""
+        unseen, seen = self.by_seed("U", classifier), self.by_seed("S", classifier)
+        count = sum(unseen[seed] < COLLAPSE * seen.get(seed, 0) for seed in unseen)
+        return f"{count} of {len(unseen)}" * (count > 0 and classifier == self._own(classifier))
+
+    def _own(self, classifier: str) -> str:
+        """An outside run has only its own scores, which stand beside either classifier's."""
+        return "native" if self.cell.budget == OUTSIDE else classifier
 
     def _stored(self, sample: Sample, key: tuple[object, ...], comparisons: int) -> Estimate | None:
         """With the stored interval, if that is of these very scores. Otherwise over seeds alone."""
@@ -164,29 +192,39 @@ class CellResults:
 class Board:
     terms: Terms
     cells: list[CellResults]
+    outside: list[CellResults] = field(default_factory=list)
+    """On the same data. They are compared with the others, but not ranked."""
 
     @property
     def objective(self) -> str:
         """H, or T1 where the split has no seen test rows."""
-        metrics = {metric for cell in self.cells for _, metric in cell.reported}
+        metrics = {metric for cell in (*self.cells, *self.outside) for _, metric in cell.reported}
         return "H" if "H" in metrics or (not metrics and self.terms.data.split != "standard") else "T1"
 
     @cached_property
     def pairs(self) -> list[tuple[CellResults, CellResults]]:
-        """The comparisons that a ranking makes."""
-        return list(combinations([cell for cell in self.ranked() if cell.runs], 2))
+        """The comparisons that the table makes."""
+        return list(combinations([cell for cell in (*self.ranked(), *self.outside) if cell.runs], 2))
 
     def ranked(self) -> list[CellResults]:
         objective = self.objective
         return sorted(self.cells, key=lambda c: -score.mean if (score := c.estimate(objective)) else math.inf)
 
     def caption(self, rules: str = "val selection, calibrated classifier") -> str:
-        return self.terms.caption(rules, (cell.estimate() for cell in self.cells))
+        return self.terms.caption(rules, (cell.estimate() for cell in (*self.cells, *self.outside)))
 
 
 def boards_of(cells: Iterable[CellResults]) -> list[Board]:
     ordered = sorted(cells, key=lambda each: (each.terms, each.cell))
-    return [Board(terms, list(own)) for terms, own in groupby(ordered, lambda each: each.terms)]
+    groups = {terms: list(own) for terms, own in groupby(ordered, lambda each: each.terms)}
+    hosts = {
+        terms: terms._replace(budget=OUTSIDE, pool="none", search=1)
+        for terms in groups
+        if terms.budget != OUTSIDE
+    }
+    boards = [Board(terms, groups[terms], groups.get(guests, [])) for terms, guests in hosts.items()]
+    alone = [Board(terms, [], own) for terms, own in groups.items() if terms not in {*hosts, *hosts.values()}]
+    return boards + alone
 
 
 def editions(boards: Iterable[Board]) -> list[list[Board]]:
@@ -219,7 +257,7 @@ class Results:
     def of(cls, files: ResultFiles) -> Self:
         cells, lines = _collect(files), defaultdict(list)
         for line in files.studies.to_dict("records"):
-            own = cells.setdefault(Cell.of(line), CellResults(Cell.of(line)))
+            own = cells.setdefault(Cell.of(line), CellResults(Cell.of(line), files.scores))
             if not own.runs:
                 own.note = max(own.note, line["note"])
             lines[line["study"]].append(
@@ -228,8 +266,12 @@ class Results:
         _add_intervals(files, cells)
         return cls(files, {cell: cells[cell] for cell in sorted(cells)}, dict(lines))
 
+    @property
+    def has_runs(self) -> bool:
+        return any(own.runs or own.failures for own in self.cells.values())
+
     def require_runs(self) -> Self:
-        if not any(own.runs or own.failures for own in self.cells.values()):
+        if not self.has_runs:
             raise InputError(
                 f"{self.files.folder}: there are no results of final runs. "
                 "Make some with `bench run`, without --stage tune."
@@ -241,12 +283,17 @@ class Results:
         cells = {line.results.cell for line in self.lines.get(study, [])}
         if study == studies.MAIN:
             cells |= self.cells.keys() - {
-                line.results.cell for lines in self.lines.values() for line in lines
+                line.results.cell
+                for lines in self.lines.values()
+                for line in lines
+                if line.results.cell.budget != OUTSIDE
             }
         return [self.cells[cell] for cell in sorted(cells)]
 
     def official(self, scores: published.Scores, data: Data) -> str | None:
         """The paper's name for this data, if it is the very data that the paper used."""
+        if self.files.scores != "test":
+            return None
         return published.dataset_of(scores, data, self._sizes.get(data[:4]))
 
     @cached_property
@@ -262,7 +309,7 @@ class Results:
 
     def _own(self, name: str) -> studies.Study:
         folder = self.files.folder
-        path = folder / "studies" / f"{name}.toml"
+        path = self.files.definition(name)
         if path.stem != name:
             raise InputError(f"{folder / 'studies.csv'}: the study {name!r} is not a file's name. {FIX}")
         if not path.is_file():
@@ -276,24 +323,25 @@ class Results:
 def _collect(files: ResultFiles) -> dict[Cell, CellResults]:
     scores = defaultdict(list)
     for score in files.metrics.itertuples():
-        scores[score.run_id].append(score)
+        scores[score.run_id, score.search].append(score)
     runs = sorted(files.runs.to_dict("records"), key=lambda run: (run["seed"], run["stage"], run["run_id"]))
     tuned = {(Cell.of(run), run["seed"]) for run in runs if (run["stage"], run["status"]) == ("tune", "ok")}
     cells: dict[Cell, CellResults] = {}
     for run in runs:
-        numbers, seed = scores[run["run_id"]], int(run["seed"])
+        numbers, seed = scores[run["run_id"], run["search"]], int(run["seed"])
         cell = Cell.of(run | {"shots": numbers[0].shots} if numbers else run)
-        lost = run["status"] == "diverged" and run["candidate"] != "default" and (cell, seed) in tuned
+        lost = run["status"] == "diverged" and (cell, seed) in tuned
         if (run["status"] == "ok" and not numbers) or (lost and run["stage"] == "tune"):
             continue
-        own = cells.setdefault(cell, CellResults(cell))
+        own = cells.setdefault(cell, CellResults(cell, files.scores))
         own.outdated = max(own.outdated, run["outdated"])
         if run["status"] != "ok":
             own.failures.append(Failure(run["stage"], seed, run["status"], run["error"]))
             continue
         own.runs[run["run_id"]] = seed
-        own.seconds.append(run["train_seconds"])
-        own.hardware.add(f"{run['device']} ({run['precision']})")
+        if cell.budget != OUTSIDE:
+            own.seconds.append(run["train_seconds"])
+            own.hardware.add(f"{run['device']} ({run['precision']})")
         for score in numbers:
             own.scores.setdefault((score.selection, score.classifier, score.metric), {})[seed] = score.value
             if score.selection == "val":

@@ -10,15 +10,16 @@ from zipfile import BadZipFile
 
 from bench.errors import InputError
 from bench.files import inert
-from bench.protocol.choice import Score, best, winner
+from bench.protocol.choice import Score, best
 from bench.protocol.metrics import influences
 from bench.protocol.predictions import unpacked
 from bench.results import listing
 from bench.results.cells import CellResults, Results, boards_of
 from bench.results.listing import Listed, Version
+from bench.results.mistakes import Mistakes
 from bench.results.read import ResultFiles
 from bench.results.statistics import Estimate
-from bench.results.store import Record, Store, probe_id
+from bench.results.store import DRAFTS, STUDIES, Record, Store, probe_id
 from bench.results.trials import trials_of
 from bench.schema import CELL, DATASET, STATISTICS, Cell
 from bench.studies import MAIN
@@ -31,15 +32,19 @@ _NUMBER = ["checkpoint", "classifier", "synthetic", "metric", "value", *_ADDED, 
 _COSTS = ["steps", "train_seconds", "total_seconds", "peak_memory_mb"]
 _MAKER = ["device", "precision", "torch_version", "hardware", "threads"]
 _INTERVAL = ["classifier", "metric", "mean", "low", "high", "seeds", "covers"]
+_STUDY = ["study", "row", "setting", "x", "changes", *_NAMES, "shots", "note", *_ADDED]
 COLUMNS = {
     "metrics": [*_RUN, "selection", *_NUMBER],
-    "validation": [*_RUN, "chosen", "bias", *_NUMBER],
+    "validation": [*_RUN, "chosen", "bias", *_NUMBER, "draw"],
     "runs": [*_RUN, "stage", "status", *_COSTS, *_MAKER, "error", *_ADDED, "candidate", "outdated"],
     "datasets": [*DATASET, *STATISTICS],
     "curves": ["run_id", "curve", "x", "y"],
-    "studies": ["study", "row", "setting", "x", "changes", *_NAMES, "shots", "note", *_ADDED],
+    STUDIES: _STUDY,
+    DRAFTS: _STUDY,
     "probes": ["study", "run_id", "status", "synthetic", "metric", "value", "error", "row_error"],
     "points": ["study", "run_id", "class", "group", "source", "x", "y"],
+    "classes": [*CELL, "class", "group", "rows", "accuracy"],
+    "confusions": [*CELL, "class", "taken_for", "share"],
     "summary": [*CELL, *_INTERVAL],
     "differences": [
         "study",
@@ -55,8 +60,10 @@ def texts(store: Store) -> dict[str, str]:
     """By each file's name, less `.csv`."""
     found = {name: _text(name, lines) for name, lines in _of_runs(store).items()}
     results = Results.of(ResultFiles(store.folder, found))
-    for cell in results.cells.values():
-        _read_predictions(store, cell)
+    mistakes = {cell: _read_predictions(store, own) for cell, own in results.cells.items()}
+    for name in ("classes", "confusions"):
+        lines = (cell._asdict() | line for cell, own in mistakes.items() for line in getattr(own, name)())
+        found[name] = _text(name, lines)
     found["summary"] = _text("summary", _summary(results))
     return found | {"differences": _text("differences", _differences(results))}
 
@@ -70,7 +77,11 @@ def _text(name: str, lines: Iterable[Line]) -> str:
 
 def _of_runs(store: Store) -> dict[str, Iterable[Line]]:
     cells = listing.listed(store)
-    lines = [request | line for request in listing.study_rows(store) for line in request["lines"]]
+    lines, drafts = (
+        [request | line for request in listing.study_rows(store, kind) for line in request["lines"]]
+        for kind in (STUDIES, DRAFTS)
+    )
+    tuned = {record["run_id"]: record for each in cells.values() for record in _winners(each.tuned)}
     side = set(map(Cell.of, lines)) - {Cell.of(line) for line in lines if line["study"] == MAIN}
     finished = [record for each in cells.values() for record in each.scored.finished]
     whole = [each for each in cells.values() if not each.cell.shots or each.cell.protocol > 1]
@@ -91,12 +102,13 @@ def _of_runs(store: Store) -> dict[str, Iterable[Line]]:
         }.values(),
         "curves": (
             {"run_id": record["run_id"], "curve": name, "x": x, "y": y}
-            for record in finished
+            for record in (*finished, *tuned.values())
             if Cell.of(record["cell"]) not in side
-            for name, points in record["curves"].items()
+            for name, points in record.get("curves", {}).items()
             for x, y in points
         ),
-        "studies": lines,
+        STUDIES: lines,
+        DRAFTS: drafts,
         "probes": probes,
         "points": points,
     }
@@ -107,15 +119,21 @@ def _numbers(record: Record, score: Score, **columns: object) -> Iterator[Line]:
     return (line | {"metric": metric, "value": value} for metric, value in score["metrics"].items())
 
 
-def _validation(version: Version) -> Iterator[Line]:
+def _winners(version: Version) -> Iterator[Record]:
+    """The tuning run that each seed chose."""
     finished = (record for record in version.tunings if record["status"] == "ok")
-    for _, group in groupby(finished, lambda record: record["seed"]):
+    for seed, group in groupby(finished, lambda record: record["seed"]):
         records = {record["candidate"]: record for record in group}
-        won = winner({name: record["scores"] for name, record in records.items()}, version.request["task"])
-        for name, record in records.items():
-            chosen = best(record["scores"]) if name == won else []
-            for score in record["scores"]:
-                yield from _numbers(record, score, chosen=score in chosen, bias=round(score["bias"], 4))
+        scores = {name: record["scores"] for name, record in records.items()}
+        yield records[version.search.winner(scores, version.request["task"], seed)]
+
+
+def _validation(version: Version) -> Iterator[Line]:
+    winners = {record["run_id"] for record in _winners(version)}
+    for record in (record for record in version.tunings if record["status"] == "ok"):
+        chosen = best(record["scores"]) if record["run_id"] in winners else []
+        for score in record["scores"]:
+            yield from _numbers(record, score, chosen=score in chosen, bias=round(score["bias"], 4))
 
 
 def _runs(listed: Listed) -> Iterable[Line]:
@@ -150,16 +168,20 @@ def _probes(store: Store, cells: dict[Cell, Listed], lines: list[Line]) -> tuple
     return probes, points
 
 
-def _read_predictions(store: Store, cell: CellResults) -> None:
+def _read_predictions(store: Store, cell: CellResults) -> Mistakes:
+    """Gives the cell its influences."""
+    mistakes = Mistakes()
     for run_id, seed in cell.runs.items():
         if (path := store.predictions(run_id)).exists():
             try:
-                stored = unpacked(path.read_bytes())
+                stored, names = unpacked(path.read_bytes())
             except (BadZipFile, EOFError, KeyError, ValueError) as error:
                 raise InputError(f"{path}: not whole. Restore it, or delete it and run again.") from error
             for (classifier, _), predictions in stored.items():
                 for metric, parts in influences(predictions).items():
                     cell.influences.setdefault((classifier, metric), {})[seed] = parts.astype("f4")
+            mistakes.add(list(stored.values())[-1], names)
+    return mistakes
 
 
 def _interval(estimate: Estimate, classifier: str, metric: str) -> Line:
@@ -180,7 +202,7 @@ def _summary(results: Results) -> Iterator[Line]:
 
 
 def _differences(results: Results) -> Iterator[Line]:
-    for study in (study for study in results.definitions() if not study.probe()):
+    for study in (study for study in results.definitions() if not study.probe() and study.output != "table"):
         if study.output == "leaderboard":
             tables = [board.pairs for board in boards_of(results.cells_of(study.name))]
         else:

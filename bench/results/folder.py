@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 
 
 def open_results(folder: Path, update: bool = True) -> Results:
+    return Results.of(open_files(folder, update)).require_runs()
+
+
+def open_files(folder: Path, update: bool = True) -> ResultFiles:
     """If the records have changed, the CSVs are rebuilt first: on disk to `update`, else in memory."""
     if not is_stale(folder):
         for path in edited(folder):
@@ -33,8 +37,8 @@ def open_results(folder: Path, update: bool = True) -> Results:
     elif update and os.access(folder, os.W_OK):
         refresh(folder)
     else:
-        return Results.of(ResultFiles(folder, texts(Store(folder)))).require_runs()
-    return Results.of(ResultFiles(folder)).require_runs()
+        return ResultFiles(folder, texts(Store(folder)))
+    return ResultFiles(folder)
 
 
 def problems(folder: Path) -> list[str]:

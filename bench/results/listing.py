@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bench import studies
-from bench.results.store import Record, Store
+from bench.protocol.search import Search
+from bench.results.store import DRAFTS, STUDIES, Record, Store
 from bench.schema import DATASET, Cell
 
 
@@ -17,6 +18,10 @@ class Version:
     tunings: list[Record]
     finals: list[Record]
     """One for each seed."""
+
+    @property
+    def search(self) -> Search:
+        return Search(**self.request.get("search", {}))
 
     @property
     def finished(self) -> list[Record]:
@@ -51,10 +56,7 @@ def listed(store: Store) -> dict[Cell, Listed]:
         runs[record["stage"], record["setup" if record["stage"] == "tune" else "version"]].append(record)
     requests, by_cell = store.requests("cells"), defaultdict(list)
     for request in reversed(requests):
-        tunings = [
-            each for each in runs["tune", request["setup"]] if each["candidate"] in request["candidates"]
-        ]
-        tunings.sort(key=lambda each: (each["seed"], request["candidates"].index(each["candidate"])))
+        tunings = _tunings(request, runs["tune", request["setup"]])
         # Machines that tuned one seed differently leave two final runs of it. The latest success stands.
         ordered = sorted(
             runs["final", request["version"]], key=lambda each: (each["seed"], each["status"] == "ok")
@@ -70,10 +72,24 @@ def listed(store: Store) -> dict[Cell, Listed]:
     return cells
 
 
-def study_rows(store: Store) -> list[Record]:
+def _tunings(request: Record, records: list[Record]) -> list[Record]:
+    """Those of the request's candidates, in its order. Searches of other sizes share the records."""
+    search = Search(**request.get("search", {}))
+    draws = {seed: search.draws(seed) for seed in {record["seed"] for record in records}}
+    found = []
+    for record in records:
+        if (name := record["candidate"]) in (names := [*request["candidates"], *draws[record["seed"]]]):
+            draw = max(0, names.index(name) + 1 - len(request["candidates"]))
+            found.append(
+                (record["seed"], names.index(name), record | {"cell": request["cell"], "draw": draw})
+            )
+    return [record for *_, record in sorted(found, key=lambda each: each[:2])]
+
+
+def study_rows(store: Store, kind: str) -> list[Record]:
     """The latest request for each, less those that their study's file no longer describes."""
-    latest = {_row(request): request for request in store.requests("studies")}
-    paths = {name: store.definition(name) for name in {request["study"] for request in latest.values()}}
+    latest = {_row(request): request for request in store.requests(kind)}
+    paths = {name: store.definition(name, kind) for name in {request["study"] for request in latest.values()}}
     known = {name: studies.read(path) for name, path in paths.items() if path.is_file()} | studies.built_in()
     return [
         request
@@ -82,17 +98,28 @@ def study_rows(store: Store) -> list[Record]:
     ]
 
 
-def ask(store: Store, cells: Iterable[Record], rows: Iterable[Record]) -> None:
+def ask_for_cells(store: Store, cells: Iterable[Record]) -> None:
     """Make these the latest requests, unless they are already."""
     requests = store.requests("cells")
     newest, latest = _newest(requests), {Cell(**each["cell"]): each for each in requests}
     store.ask("cells", [c for c in cells if latest.get(Cell(**c["cell"])) != c or _outdated(c, newest)])
-    latest_rows = {_row(request): request for request in store.requests("studies")}
-    store.ask("studies", [row for row in rows if latest_rows.get(_row(row)) != row])
+
+
+def ask_for_studies(store: Store, asked: Iterable[studies.Study], rows: list[Record], final: bool) -> None:
+    """Tuning alone makes a draft of a study, which leaves its finished table as it is."""
+    drafted = {request["study"] for request in store.requests(DRAFTS)}
+    for study in asked:
+        for kind in [STUDIES] * final + [DRAFTS] * (not final or study.name in drafted):
+            store.keep_definition(study, kind)
+            latest = {_row(request): request for request in store.requests(kind)}
+            store.ask(
+                kind, [row for row in rows if row["study"] == study.name and latest.get(_row(row)) != row]
+            )
 
 
 def _row(request: Record) -> tuple[object, ...]:
-    return request["study"], *request["data"], request["changes"], request["row"], request["protocol"]
+    rules = request["protocol"], request.get("search", 1)
+    return request["study"], *request["data"], request["changes"], request["row"], *rules
 
 
 def _editions(request: Record) -> dict[tuple[object, ...], str]:

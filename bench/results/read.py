@@ -6,21 +6,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from bench.errors import InputError
 from bench.files import as_typed
-from bench.schema import CELL, DATASET, STATISTICS
+from bench.schema import CELL, DATASET, OUTSIDE, PROTOCOL, STATISTICS
 
 FIX = "Run `bench run` again to rebuild the file."
 STATUSES = ("ok", "failed", "diverged")
 _WHOLE = ["shots", "protocol", "search"]
 _NAMES = [name for name in CELL if name not in _WHOLE]
-_ABSENT = {"shots": 0, "protocol": 1, "search": 1, "pool": "none", "candidate": "default"} | dict.fromkeys(
-    ("checkpoint", "synthetic", "kind", "level", "error", "outdated", "row_error"), ""
-)
+_CHOSEN = ["candidate", "checkpoint", "kind", "synthetic", "level"]
+_ABSENT = {
+    "shots": 0,
+    "protocol": 1,
+    "search": 1,
+    "pool": "none",
+    "candidate": "default",
+    "draw": 0,
+} | dict.fromkeys(("checkpoint", "synthetic", "kind", "level", "error", "outdated", "row_error"), "")
 """The columns that a file may lack, as those of format 1 do, and their values then."""
 
 
@@ -103,6 +110,7 @@ class ResultFiles:
     folder: Path
     texts: Mapping[str, str] | None = None
     """By name, in place of the folder's files."""
+    scores: ClassVar[str] = "test"
 
     def __post_init__(self) -> None:
         for name in ("metrics.csv", "runs.csv"):
@@ -114,20 +122,19 @@ class ResultFiles:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        file = self._file("runs")
+        file = self.file("runs")
         texts = ["run_id", *_NAMES, "stage", "status", "device", "precision", "train_seconds"]
         runs = file.read([*texts, "error", "candidate", "outdated"], ["seed", *_WHOLE])
         file.require(runs, stage=("tune", "final"), status=STATUSES)
         finals = runs[runs.stage == "final"]
         file.refuse(finals, finals.run_id.duplicated(), "run_id", "is listed twice")
         # A run that failed may have no time.
-        return runs.assign(train_seconds=file.numbers(finals[finals.status == "ok"], "train_seconds"))
+        return runs.assign(train_seconds=file.numbers(runs[runs.status == "ok"], "train_seconds"))
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        file, score = self._file("metrics"), ["selection", "classifier", "metric"]
-        chosen = ["candidate", "checkpoint", "kind", "synthetic", "level"]
-        metrics = file.read(["run_id", *_NAMES, *score, *chosen], ["seed", *_WHOLE, "value"])
+        file, score = self.file("metrics"), ["selection", "classifier", "metric"]
+        metrics = file.read(["run_id", *_NAMES, *score, *_CHOSEN], ["seed", *_WHOLE, "value"])
         file.require(metrics, selection=("val", "last", "oracle"), classifier=("native", "calibrated"))
         metrics = self._of_finished_runs(file, metrics)
         repeated = metrics.duplicated([*CELL, "seed", *score])
@@ -144,21 +151,38 @@ class ResultFiles:
 
     @cached_property
     def datasets(self) -> pd.DataFrame:
-        return self._file("datasets").read(DATASET, list(STATISTICS))
+        return self.file("datasets").read(DATASET, list(STATISTICS))
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return self._file("curves").read(["run_id", "curve"], ["x", "y"])
+        return self.file("curves").read(["run_id", "curve"], ["x", "y"])
+
+    @cached_property
+    def validation(self) -> pd.DataFrame:
+        texts = ["run_id", *_NAMES, "chosen", "classifier", "metric", *_CHOSEN]
+        return self.file("validation").read(texts, ["seed", *_WHOLE, "draw", "value"])
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        return self.file("classes").read([*_NAMES, "class", "group"], [*_WHOLE, "rows", "accuracy"])
+
+    @cached_property
+    def confusions(self) -> pd.DataFrame:
+        return self.file("confusions").read([*_NAMES, "class", "taken_for"], [*_WHOLE, "share"])
 
     @cached_property
     def studies(self) -> pd.DataFrame:
-        return self._file("studies").read(
-            ["study", "row", "setting", "x", "changes", "note", *_NAMES], _WHOLE
-        )
+        return self._study_lines("studies")
+
+    def definition(self, study: str) -> Path:
+        return self.folder / "studies" / f"{study}.toml"
+
+    def _study_lines(self, name: str) -> pd.DataFrame:
+        return self.file(name).read(["study", "row", "setting", "x", "changes", "note", *_NAMES], _WHOLE)
 
     @cached_property
     def probes(self) -> pd.DataFrame:
-        file = self._file("probes")
+        file = self.file("probes")
         probes = file.read(
             ["study", "run_id", "status", "synthetic", "metric", "value", "error", "row_error"]
         )
@@ -173,12 +197,12 @@ class ResultFiles:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        file = self._file("points")
+        file = self.file("points")
         points = file.read(["study", "run_id", "class", "group", "source"], ["x", "y"])
         file.require(points, group=("seen", "unseen"), source=("real", "synthetic"))
         return self._of_finished_runs(file, points)
 
-    def _file(self, name: str) -> CsvFile:
+    def file(self, name: str) -> CsvFile:
         path = self.folder / f"{name}.csv"
         if self.texts is not None:
             return CsvFile(path, self.texts.get(name))
@@ -188,7 +212,7 @@ class ResultFiles:
             raise InputError(f"{path}: cannot be read as a CSV file ({error}). {FIX}") from error
 
     def _intervals(self, name: str, sides: list[str], numbers: list[str]) -> pd.DataFrame:
-        file = self._file(name)
+        file = self.file(name)
         texts, whole = ([column + side for side in sides for column in each] for each in (_NAMES, _WHOLE))
         texts += ["classifier", "metric", "covers", "low", "high"]
         return file.optional_numbers(file.read(texts, [*whole, "mean", "seeds", *numbers]), "low", "high")
@@ -198,3 +222,32 @@ class ResultFiles:
         unknown = ~frame.run_id.isin(finals.run_id.tolist())
         file.refuse(frame, unknown, "run_id", "is not a final run in runs.csv")
         return frame[frame.run_id.isin(finals.run_id[finals.status == "ok"].tolist())]
+
+
+class ValidationFiles(ResultFiles):
+    """The same folder as if its tuning runs were the final ones. No test score is read."""
+
+    scores = "validation"
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        runs = ResultFiles(self.folder, self.texts).runs
+        return runs[(runs.stage == "tune") & (runs.protocol == PROTOCOL)]
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return self.validation[self.validation.chosen.str.lower() == "true"].assign(selection="val")
+
+    @cached_property
+    def studies(self) -> pd.DataFrame:
+        lines, drafts = self._study_lines("studies"), self._study_lines("drafts")
+        lines = pd.concat([lines[~lines.study.isin(drafts.study.tolist())], drafts])
+        return lines[(lines.protocol == PROTOCOL) & (lines.budget != OUTSIDE)]
+
+    def definition(self, study: str) -> Path:
+        draft = self.folder / "drafts" / f"{study}.toml"
+        return draft if draft.exists() else super().definition(study)
+
+    def file(self, name: str) -> CsvFile:
+        is_of_test = name in ("summary", "differences", "probes", "points", "classes", "confusions")
+        return CsvFile(self.folder / f"{name}.csv", None) if is_of_test else super().file(name)

@@ -18,6 +18,8 @@ from bench.identity import digest
 from bench.results import migration
 
 FORMAT_VERSION = 2
+STUDIES, DRAFTS = "studies", "drafts"
+"""The folders of the studies that have final runs, and of those that were only tuned."""
 _RESERVE_BYTES = 2 << 20
 type Record = dict[str, Any]
 _warn = cache(logging.getLogger(__name__).warning)
@@ -36,6 +38,7 @@ class Store:
         """The error that made the store spend its reserve of space."""
         self._reserve: IO[bytes] | None = None
         self._finished: dict[str, Record] = {}
+        self._requests: dict[Path, Record] = {}
         self._loads: dict[str | None, dict[str, str]] | None = None
 
     def has(self, run_id: str) -> bool:
@@ -55,7 +58,8 @@ class Store:
 
     def requests(self, kind: str) -> list[Record]:
         """What commands have asked for, oldest first: versions of `cells`, or rows of `studies`."""
-        stamped = sorted(map(_parse, self._files(kind)), key=lambda each: each["time"])
+        self._requests |= {path: _parse(path) for path in self._files(kind) if path not in self._requests}
+        stamped = sorted(map(self._requests.__getitem__, self._files(kind)), key=lambda each: each["time"])
         return [each.get("request") or migration.request(each["claim"], self.read) for each in stamped]
 
     def first_loads(self, code: str | None) -> dict[str, str]:
@@ -72,12 +76,12 @@ class Store:
     def log(self, run_id: str) -> Path:
         return self.folder / "logs" / f"{run_id}.log"
 
-    def definition(self, study: str) -> Path:
-        return self.folder / "studies" / f"{study}.toml"
+    def definition(self, study: str, kind: str) -> Path:
+        return self.folder / kind / f"{study}.toml"
 
     def fingerprint(self) -> str:
         """Changes whenever a record, its predictions or a request is added, replaced or removed."""
-        paths = [path for kind in ("records", "cells", "studies") for path in self._files(kind)]
+        paths = [path for kind in ("records", "cells", STUDIES, DRAFTS) for path in self._files(kind)]
         paths += self._files("predictions", "npz")
         return digest(FORMAT_VERSION, [(path.name, path.stat().st_size) for path in paths])
 
@@ -113,15 +117,14 @@ class Store:
             stamped = {"format": FORMAT_VERSION, "time": time.time(), "request": request}
             write_text(self.folder / kind / f"{digest(stamped)}.json", json.dumps(stamped))
 
-    def keep_definitions(self, asked: Iterable[studies.Study]) -> None:
-        """A copy of each user's study, for the report."""
-        ours = {request["study"] for request in self.requests("studies")}
-        for study in (study for study in asked if study.name not in studies.built_in()):
-            path = self.definition(study.name)
-            if not path.exists() or (study.name in ours and studies.read(path) != study):
-                write_text(path, study.source)
-            elif studies.read(path) != study:
-                raise InputError(f"{path} is not from zslbench. Move it, or give the study another name.")
+    def keep_definition(self, study: studies.Study, kind: str) -> None:
+        """A copy of a user's study, for the report."""
+        path = self.definition(study.name, kind)
+        if study.name in studies.built_in() or (path.exists() and studies.read(path) == study):
+            return
+        if path.exists() and study.name not in {request["study"] for request in self.requests(kind)}:
+            raise InputError(f"{path} is not from zslbench. Move it, or give the study another name.")
+        write_text(path, study.source)
 
     def _write(self, path: Path, content: bytes) -> None:
         try:

@@ -9,9 +9,9 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from bench.results.cells import CellResults, Planned, Results, Terms
+from bench.results.cells import COLLAPSE, CellResults, Planned, Results, Terms
 from bench.results.statistics import Estimate, Sample
-from bench.schema import ACCURACIES, counted
+from bench.schema import METRICS, counted
 from bench.studies import Claim, Study
 
 SYNTHETIC = "synthetic"
@@ -78,12 +78,6 @@ class Trial:
     @property
     def name(self) -> str:
         return f"{self.study.name} {self.terms.name}"
-
-    @property
-    def subject(self) -> str:
-        """The study's title, as a sentence that opens a caption."""
-        title = self.study.title.strip()
-        return title if title.endswith((".", "?", "!")) else f"{title}."
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -162,9 +156,10 @@ def _arms(study: Study, lines: list[Planned], probes: dict[str, list[Any]]) -> l
         if study.probe():
             outcomes.update(_probed(study, own, probes))
         else:
-            scores = {name: each for name in ACCURACIES if (each := own.estimate(name, study.classifier))}
+            scores = {name: each for name in METRICS if (each := own.estimate(name, study.classifier))}
+            collapse = (seeds := own.collapses(study.classifier)) and f"collapsed ({seeds})"
             outcomes[Place(line.setting, line.x)] = Outcome(
-                own, scores, {}, own.absence or "missing", own.remark
+                own, scores, {}, own.absence or "missing", "; ".join(filter(None, [own.remark, collapse]))
             )
     planned = {line.row for line in lines}
     unplanned = [Arm(row.label, "", row.method) for row in study.rows if row.label not in planned]
@@ -204,7 +199,10 @@ def _probed(study: Study, results: CellResults, by_run: dict[str, list[Any]]) ->
         samples = {metric: sample(own) for metric, own in by_metric.items()}
         estimates = {metric: each.estimate() for metric, each in samples.items()}
         absence = results.absence or ("failed" if failed else "missing")
-        return Outcome(results, estimates, samples, absence, "; ".join(str(part) for part in remarks if part))
+        unseen, seen = (estimates.get(metric) for metric in "US")
+        collapse = unseen and seen and unseen.mean < COLLAPSE * seen.mean and "collapsed"
+        remark = "; ".join(str(part) for part in (*remarks, collapse) if part)
+        return Outcome(results, estimates, samples, absence, remark)
 
     return {Place(SYNTHETIC, str(count)) if count else Place(): outcome(own) for count, own in lines.items()}
 

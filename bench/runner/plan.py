@@ -13,6 +13,7 @@ from bench.data.splits import fold, most_shots
 from bench.errors import InputError, choose
 from bench.method import Method
 from bench.results.store import Record, Store
+from bench.runner import outside
 from bench.runner.runs import Experiment
 from bench.schema import DATASET, Cell
 from bench.settings import spell
@@ -45,6 +46,7 @@ class Planner:
     features: Sequence[str] = ()
     embeddings: Sequence[str] = ()
     split: str = "proposed"
+    search: int = 1
 
     def __post_init__(self) -> None:
         self.methods = list(dict.fromkeys(choose("method", name, self.known) for name in self.methods))
@@ -64,7 +66,13 @@ class Planner:
         }
         refusals: dict[str, InputError] = {}
         for study in (study for study in studies if rows[study.name]):
-            for dataset, row in product(self._data(study, plan.notes), rows[study.name]):
+            datasets = self._data(study, plan.notes)
+            for dataset, row in product(datasets, (row for row in study.rows if row.outside)):
+                cell = outside.cell_of(row.method, dataset)
+                plan.studies.append(
+                    _request(study, row, {}, [{"setting": "", "x": "", "note": "", **cell._asdict()}])
+                )
+            for dataset, row in product(datasets, rows[study.name]):
                 own = {k: v for k, v in changes.items() if k in asdict(self.known[row.method].defaults)}
                 if refusal := self._refusal(row, dataset, own):
                     refusals.setdefault(row.method, refusal)
@@ -92,9 +100,11 @@ class Planner:
 
     def _rows(self, study: Study) -> list[Row]:
         rows = [
-            Row(r.label, choose(f"method in {study.name}", r.method, self.known), r.set) for r in study.rows
+            Row(r.label, choose(f"method in {study.name}", r.method, self.known), r.set)
+            for r in study.rows
+            if not r.outside
         ]
-        rows = rows or [Row(name, name) for name in self.known]
+        rows = rows if study.rows else [Row(name, name) for name in self.known]
         for method in (self.known[row.method] for row in rows):
             if study.output == "diagnostics" and method.diagnose is Method.diagnose:
                 raise InputError(f"{study.name} needs diagnostics, and {method.name} has none.")
@@ -102,12 +112,14 @@ class Planner:
 
     def _data(self, study: Study, notes: list[str]) -> list[Dataset]:
         catalog, names, lacking = self.catalog, list(self.datasets), []
-        if not names:
+        if not (names := names or list(map(catalog.resolve, study.datasets))):
             names = catalog.names() if self.with_glyphs else list(catalog.folders) or [glyphs.NAME]
             if study.dataset:
                 names = [name for name in names if name.casefold() == study.dataset.casefold()] or names[:1]
         found: dict[tuple[str, ...], Dataset] = {}
-        for features, embedding in product(self.features or [""], self.embeddings or ["att"]):
+        for features, embedding in product(
+            self.features or [""], self.embeddings or [study.embedding or "att"]
+        ):
             having = [name for name in names if self._has(name, features, embedding)]
             # glyphs keeps its own files in a grid of others. If no dataset has these, loading says so.
             chosen = (
@@ -166,7 +178,14 @@ class Planner:
             settings = {**changes, **row.set, **({setting: x} if points else {})}
             shots, most = int(x) if study.shots else 0, most_shots(dataset)
             experiment = Experiment(
-                method, dataset, self.budget, settings, self.precision, shots * (shots <= most), self.store
+                method,
+                dataset,
+                self.budget,
+                settings,
+                self.precision,
+                shots * (shots <= most),
+                self.store,
+                self.search,
             )
             cell = experiment.cell._replace(shots=shots)
             lines.append({"setting": setting, "x": spell(x), "note": "", **cell._asdict()})
@@ -181,15 +200,19 @@ class Planner:
             self._experiments.setdefault(cell, experiment)
             if probe and probe not in plan.probes.setdefault(cell, []):
                 plan.probes[cell].append(probe)
-        plan.studies.append(
-            {
-                "study": study.name,
-                "row": row.label,
-                "changes": ",".join(f"{key}={text.strip().lower()}" for key, text in sorted(changes.items())),
-                "data": [getattr(cell, column) for column in (*DATASET, "budget")],
-                "protocol": cell.protocol,
-                "design": study.design(row.label),
-                "probe": probe,
-                "lines": lines,
-            }
-        )
+        plan.studies.append(_request(study, row, changes, lines))
+
+
+def _request(study: Study, row: Row, changes: Mapping[str, str], lines: list[Record]) -> Record:
+    cell = Cell.of(lines[0])
+    return {
+        "study": study.name,
+        "row": row.label,
+        "changes": ",".join(f"{key}={text.strip().lower()}" for key, text in sorted(changes.items())),
+        "data": [getattr(cell, column) for column in (*DATASET, "budget")],
+        "protocol": cell.protocol,
+        **({"search": cell.search} if cell.search > 1 else {}),
+        "design": study.design(row.label),
+        "probe": study.probe(),
+        "lines": lines,
+    }

@@ -13,7 +13,7 @@ import torch
 from bench import limits
 from bench.data import glyphs
 from bench.data.dataset import Dataset
-from bench.data.splits import few_shot, fold
+from bench.data.splits import HELD_OUT, few_shot, fold
 from bench.engine import NUMERICS_VERSION, Shape
 from bench.engine.device import Compute
 from bench.errors import DivergedError, InputError, choose
@@ -21,10 +21,11 @@ from bench.identity import digest
 from bench.method import Method
 from bench.model.training import Training
 from bench.protocol import final, probes
-from bench.protocol.choice import SCORING_VERSION, Score, winner
+from bench.protocol.choice import SCORING_VERSION, Score
 from bench.protocol.metrics import SeenUnseenCurve
 from bench.protocol.predictions import GZSL, packed, tasks_of
-from bench.protocol.tuning import candidates, counts, tune
+from bench.protocol.search import Search, changes_of
+from bench.protocol.tuning import candidates, counts, space, tune
 from bench.registry import origin, preset
 from bench.results.store import FORMAT_VERSION, Record, Store, probe_id
 from bench.schema import Cell
@@ -46,6 +47,7 @@ class Experiment:
         precision: str,
         shots: int = 0,
         store: Store | None = None,
+        search: int = 1,
     ) -> None:
         budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
         usual = preset(method, budget, dataset.name)
@@ -56,8 +58,16 @@ class Experiment:
         self.dataset = few_shot(dataset, shots) if shots else dataset
         self.task = tasks_of(dataset)[-1]
         """The one that chooses among candidates."""
-        names = dataset.name, dataset.feature_name, dataset.embedding_name, dataset.split_name
-        self.cell = Cell(method.name, self.settings.variant(usual), *names, budget, shots)
+        self.cell = Cell(
+            method.name, self.settings.variant(usual), *dataset.identity, budget, shots, search=search
+        )
+        fixed = [key.replace("-", "_").lower() for key in changes]
+        self.search = (
+            Search(search, space(method, self.settings, fixed), _fold_rows(dataset, self.task))
+            if search > 1
+            else Search()
+        )
+        self._drawn: dict[str, Settings] = {}
 
         self._require_limits(usual)
 
@@ -68,9 +78,10 @@ class Experiment:
         self.edited = sorted(self.loads.items() - first.items())
         code = self.code, self.edited, NUMERICS_VERSION, SCORING_VERSION
         training = self.dataset.training_digest, dataset.validation_classes
-        self.setup = digest(self.cell, code, self.settings.spelt(), precision, *training)
+        self.setup = digest(self.cell._replace(search=1), code, self.settings.spelt(), precision, *training)
         """Covers all that can move a validation score. No test row is part of it."""
-        self.version = digest(self.setup, list(self.candidates), self.dataset.digest)
+        searched = {"search": asdict(self.search)} if search > 1 else {}
+        self.version = digest(self.setup, list(self.candidates), self.dataset.digest, *searched.values())
         """Shared by exactly the final runs that may be averaged."""
         self.request: Record = {
             "cell": self.cell._asdict(),
@@ -82,6 +93,7 @@ class Experiment:
             "method": digest(code, usual.spelt(), list(candidates(method, usual))),
             "data": digest(dataset.digest, dataset.validation_classes),
             "statistics": dataset.statistics(),
+            **searched,
         }
 
     def _require_limits(self, usual: Settings) -> None:
@@ -114,11 +126,25 @@ class Experiment:
         return moved
 
     def tunings(self, seed: int) -> list["Run"]:
-        return [Run(self, seed, candidate) for candidate in self.candidates]
+        draws = self.search.draws(seed)
+        self._drawn |= {
+            name: self.settings.changed(changes_of(name)) for name in draws if name not in self._drawn
+        }
+        return [Run(self, seed, candidate) for candidate in dict.fromkeys([*self.candidates, *draws])]
+
+    def settings_of(self, candidate: str) -> Settings:
+        return self.candidates.get(candidate) or self._drawn[candidate]
 
     def final(self, seed: int, tuned: Mapping[str, list[Score]]) -> "Run":
         """From the validation scores of each candidate that did not diverge."""
-        return Run(self, seed, chosen := winner(tuned, self.task), tuned[chosen])
+        return Run(self, seed, chosen := self.search.winner(tuned, self.task, seed), tuned[chosen])
+
+
+def _fold_rows(dataset: Dataset, task: str) -> float:
+    """T1 is as noisy as an accuracy on the fold's unseen rows; H, as its mean with one on the seen rows."""
+    unseen = len(dataset.train_rows) * len(dataset.validation_classes) / len(dataset.seen_classes)
+    seen = HELD_OUT * (len(dataset.train_rows) - unseen)
+    return round(4 / (1 / unseen + 1 / seen) if task == GZSL else unseen, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +173,7 @@ class Run:
         return self.experiment.dataset if self.tuned else fold(self.experiment.dataset, self.seed)
 
     def training(self, compute: Compute) -> Training:
-        settings = self.experiment.candidates[self.candidate]
+        settings = self.experiment.settings_of(self.candidate)
         return Training(self.experiment.method, settings, self.split, self.seed, compute)
 
     def perform(self, compute: Compute, models: Path | None) -> Record:
@@ -168,10 +194,10 @@ class Run:
             "steps": history.steps,
             "train_seconds": round(history.seconds, 2),
         }
-        if not self.tuned:
-            return result | {"scores": tune(trained, self.split, self.seed)}
-        selected, predictions = final.evaluate(trained, self.split, self.seed, self.tuned)
         curves: Record = {f"loss:{name}": points for name, points in history.curves.items()}
+        if not self.tuned:
+            return result | {"scores": tune(trained, self.split, self.seed), "curves": curves}
+        selected, predictions = final.evaluate(trained, self.split, self.seed, self.tuned)
         if calibrated := predictions.get(("calibrated", GZSL)):
             curves["seen-unseen"] = SeenUnseenCurve.of(calibrated).points()
         return result | {
@@ -194,10 +220,11 @@ class Run:
             "edited": [name for name, _ in experiment.edited],
             "setup": experiment.setup,
             "version": experiment.version if self.tuned else None,
-            "settings": asdict(experiment.candidates[self.candidate]),
+            "settings": asdict(experiment.settings_of(self.candidate)),
             **result,
         }
 
     def __str__(self) -> str:
         stage = self.probe["kind"] if self.probe else "final" if self.tuned else "tuning"
-        return f"{self.experiment.cell}, seed {self.seed}, {stage}"
+        drawn = f" of {self.candidate}" * (self.candidate not in self.experiment.candidates)
+        return f"{self.experiment.cell}, seed {self.seed}, {stage}{drawn}"

@@ -24,13 +24,13 @@ class Schedule:
         self.experiments = list(dict.fromkeys(experiment for experiment, _ in self.repeats))
 
     def size(self, repeat: Repeat) -> int:
-        return len(repeat[0].candidates) + self.final * (1 + len(self._probes(repeat)))
+        return len(repeat[0].tunings(repeat[1])) + self.final * (1 + len(self._probes(repeat)))
 
     def remaining(self, repeat: Repeat) -> int:
         """The runs that can start, and those that wait for them."""
         ready = self._ready(repeat)
         stage = ready[0].stage if ready else ""
-        later = {"tune": self.size(repeat) - len(repeat[0].candidates), "final": len(self._probes(repeat))}
+        later = {"tune": self.final * (1 + len(self._probes(repeat))), "final": len(self._probes(repeat))}
         return len(ready) + later.get(stage, 0)
 
     def chosen(self, repeat: Repeat) -> Run | None:

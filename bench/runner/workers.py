@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import cloudpickle
 import torch
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
@@ -23,6 +24,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from bench import registry
 from bench.engine.device import Compute
 from bench.errors import DivergedError
+from bench.registry.live import is_live
 from bench.registry.plugins import Plugin
 from bench.results.store import Record
 from bench.runner import provenance
@@ -39,19 +41,26 @@ class Job:
     work: Work
     plugin: Plugin | None
     run: bytes
+    live_code: str | None
+    """Of a method from a notebook, which travels whole."""
 
     @classmethod
     def of(cls, work: Work, run: Run) -> Self:
         origin = registry.origin(run.experiment.method)
         origin.activate()
-        return cls(work, origin.plugin, pickle.dumps(run))
+        return cls(
+            work, origin.plugin, cloudpickle.dumps(run), origin.digest if is_live(origin.module) else None
+        )
 
     def __call__(self, compute: Compute, threads: int, models: Path | None) -> Any:
         torch.set_num_threads(threads)
         registry.methods()
         if self.plugin:
             registry.load(self.plugin)
-        return self.work(pickle.loads(self.run), compute, models)
+        run = pickle.loads(self.run)
+        if self.live_code:
+            registry.adopt(run.experiment.method, self.live_code)
+        return self.work(run, compute, models)
 
 
 def start(parent: int) -> None:

@@ -12,12 +12,13 @@ from typing import Any, get_args, get_origin
 
 from bench import limits
 from bench.errors import InputError, choose
-from bench.schema import ACCURACIES
+from bench.schema import ACCURACIES, METRICS, OUTSIDE
 from bench.studies import published
 
 MAIN = "main"
 OUTPUTS = {
     "leaderboard": None,
+    "table": "rows",
     "comparison": "rows",
     "ablation": "rows",
     "sweep": "sweep",
@@ -37,6 +38,8 @@ class Row:
     method: str
     set: dict[str, Value] = field(default_factory=dict)
     """Changes to the method's preset."""
+    outside: bool = False
+    """Whether `method` is the name of runs from `bench score`."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,16 @@ class Claim:
     better: str
     worse: list[str]
     metric: str = "H"
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A number from the user's own file of published ones."""
+
+    label: str
+    dataset: str
+    metric: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -63,7 +76,22 @@ class Study:
     metrics: list[str] = field(default_factory=lambda: list(ACCURACIES))
     classifier: str = "native"
     published: str = ""
-    """The name of a file of published numbers."""
+    """One of our tables of published numbers or, for a table, the user's CSV."""
+    published_rows: list[str] = field(default_factory=list)
+    """Those to show in a table. By default, all."""
+    quotes: list[Quote] = field(default_factory=list)
+    """That CSV's numbers. Reading it adds them to `source`, so that the results need no second file."""
+    datasets: list[str] = field(default_factory=list)
+    """Those that it runs on, in the order of a table's columns."""
+    embedding: str = ""
+    intervals: bool = True
+    caption: str = ""
+    width: str = ""
+    """`column` or `page`. By default, whichever its table or figure needs."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What to print for a dataset, a metric or a setting."""
+    latex: dict[str, str] = field(default_factory=dict)
+    """What to write in LaTeX for a label or the caption, as it stands."""
     dataset: str = ""
     """The one dataset that it runs on unless others are named."""
     features: str = ""
@@ -83,7 +111,19 @@ class Study:
     def design(self, label: str) -> str:
         """What decides a row's runs, so that those of an earlier version of the file can be told apart."""
         rows = [(row.method, row.set) for row in self.rows if row.label == label] if self.rows else None
-        return json.dumps([rows, self.sweep, self.shots, self.features, self.split, self.probe()])
+        more = [self.embedding] * bool(self.embedding) + [
+            OUTSIDE for row in self.rows if row.label == label and row.outside
+        ]
+        return json.dumps([rows, self.sweep, self.shots, self.features, self.split, self.probe(), *more])
+
+    @property
+    def subject(self) -> str:
+        """The title, as a sentence that opens a caption."""
+        title = self.title.strip()
+        return title if title.endswith((".", "?", "!")) else f"{title}."
+
+    def label(self, name: str) -> str:
+        return next((text for key, text in self.labels.items() if key.casefold() == name.casefold()), name)
 
     def probe(self) -> dict[str, Any] | None:
         """What to measure on each trained model, beyond its scores."""
@@ -130,18 +170,28 @@ def find(name: str) -> Study:
 
 def read(path: Path) -> Study:
     try:
-        return parse(path.stem, path.read_text(encoding="utf-8-sig"))
+        study = parse(path.stem, path.read_text(encoding="utf-8-sig"))
+        if study.published.lower().endswith(".csv") and not study.quotes:
+            from bench.studies.quotes import as_toml
+
+            study = parse(path.stem, study.source + as_toml(path.parent / study.published))
+        return study
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
 
 
 def parse(name: str, source: str) -> Study:
-    study = _build(Study, tomllib.loads(source), name=name, source=source)
+    keys = tomllib.loads(source)
+    if isinstance(keys.get("dataset"), list):
+        keys["datasets"] = keys.pop("dataset")
+    study = _build(Study, keys, name=name, source=source)
+    own_file = [study.published] * (study.output == "table" and study.published.lower().endswith(".csv"))
     words = {
         "output": list(OUTPUTS),
         "classifier": ["native"] if study.probe() else ["native", "calibrated"],
         "split": ["", "proposed", "standard"],
-        "published": ["", *published.scores()],
+        "published": ["", *published.scores(), *own_file],
+        "width": ["", "column", "page"],
     }
     for name, valid in words.items():
         if (word := getattr(study, name)) not in valid:
@@ -163,8 +213,12 @@ def parse(name: str, source: str) -> Study:
         if label not in labels:
             raise InputError(f"a claim names the row {label!r}. The rows are: {', '.join(labels)}.")
     for metric in (*study.metrics, *(claim.metric for claim in study.claims)):
-        if metric not in ACCURACIES:
-            raise InputError(f"a metric must be one of {', '.join(ACCURACIES)}, not {metric!r}.")
+        if metric not in METRICS:
+            raise InputError(f"a metric must be one of {', '.join(METRICS)}, not {metric!r}.")
+        if metric not in ACCURACIES and study.classifier != "calibrated":
+            raise InputError(f"{metric} needs classifier = 'calibrated'.")
+    if study.output != "table" and any(row.outside for row in study.rows):
+        raise InputError("an outside row needs output = 'table'. A leaderboard shows outside runs unasked.")
     return study
 
 
@@ -180,12 +234,14 @@ def _build[T](record: type[T], table: Mapping[str, object], **given: object) -> 
 def _check(key: str, kind: Any, value: Any) -> Any:
     origin = get_origin(kind)
     if origin is list and isinstance(value, list):
-        if not value or any(item in value[:index] for index, item in enumerate(value) if key != "rows"):
+        if not value or any(
+            item in value[:index] for index, item in enumerate(value) if key not in ("rows", "quotes")
+        ):
             raise InputError(f"{key} must list something, and nothing twice.")
         return [_check(key, get_args(kind)[0], item) for item in value]
     if origin is dict and isinstance(value, dict):
         return {name: _check(name, get_args(kind)[1], item) for name, item in value.items()}
-    if kind in (Row, Claim) and isinstance(value, dict):
+    if kind in (Row, Claim, Quote) and isinstance(value, dict):
         return _build(kind, value)
     if (
         origin in (None, UnionType)
@@ -193,5 +249,11 @@ def _check(key: str, kind: Any, value: Any) -> Any:
         and not (kind is int and isinstance(value, bool))
     ):
         return value
-    wanted = {list: "a list", int: "a whole number", str: "text", UnionType: "one value"}
+    wanted = {
+        list: "a list",
+        int: "a whole number",
+        str: "text",
+        bool: "true or false",
+        UnionType: "one value",
+    }
     raise InputError(f"{key} must be {wanted.get(origin or kind, 'a table')}, not {value!r}.")

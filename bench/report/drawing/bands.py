@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, LETTER, Series, canvas, line, wrap
+from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, LETTER, WIDTHS, Series, canvas, line, wrap
 from bench.results.statistics import Estimate
 
 LEAST_RANGE = 6
@@ -27,6 +27,8 @@ class Panel:
     logarithmic: bool = False
     context: Sequence[Series] = ()
     """Drawn in grey."""
+    usual: float | None = None
+    """An x to mark."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,34 @@ class Bands:
     """Means as lines, and intervals as bands."""
 
     panels: Sequence[Panel]
-    columns: int
+    metrics: int
+    """The panels show so many metrics in turn, each on one scale. 0 if each has its own."""
+    width: str = ""
 
-    def draw(self, heading: str) -> Figure:
+    def draw(self) -> Figure:
         marked = any(panel.ticks for panel in self.panels)
         legend = {
             series.label: line(series.look) if marked else line(series.look, marker="")
             for panel in self.panels
             for series in panel.series
         }
-        size = (2.1, 1.8) if self.columns > 2 else (3.1, 2.3)
-        figure, grid = canvas(heading, len(self.panels), self.columns, size, list(legend.items()))
+        count = len(self.panels)
+        fit = self.width or ("column" if count <= 4 else "page")
+        columns = min(
+            count,
+            2
+            if fit == "column"
+            else self.metrics
+            if self.metrics > 2
+            else 3
+            if count in (5, 6) and self.metrics != 2
+            else 4,
+        )
+        figure, grid = canvas(fit, count, columns, 2.1 if columns == 1 else 1.5, list(legend.items()))
         for axes, panel in zip(grid, self.panels, strict=True):
-            _panel(axes, panel, size[0])
-        for column in range(self.columns) if marked else []:
-            _share_scores(grid[column :: self.columns])
+            _panel(axes, panel, WIDTHS[fit] / columns)
+        for metric in range(self.metrics):
+            _share_scores(grid[metric :: self.metrics])
         return figure
 
 
@@ -66,7 +81,10 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
         axes.plot(panel.x, _band(series)[0], color=CONTEXT, linewidth=0.8)
     for series in panel.series:
         mean, margin = _band(series)
-        colour, edges = series.look.colour, (mean - margin, mean + margin)
+        colour, edges = (
+            series.look.colour,
+            np.transpose(series.ranges) if series.ranges else (mean - margin, mean + margin),
+        )
         axes.fill_between(panel.x, *edges, color=colour, alpha=BAND_ALPHA, linewidth=0)
         if len(panel.series) > 1:
             # Where bands overlap, their edges say whose is whose.
@@ -75,10 +93,14 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
             # A value between two gaps has no band.
             axes.vlines(panel.x, *edges, color=colour, alpha=0.35, linewidth=0.8)
         axes.plot(panel.x, mean, **line(series.look, marker=series.look.marker if panel.ticks else ""))
-    axes.set(xlabel=wrap(panel.x_label, 28), ylabel=wrap(panel.y_label, 22))
+    if panel.usual is not None:
+        axes.axvline(panel.usual, color="0.35", linestyle=":", linewidth=0.8)
+    axes.set(xlabel=wrap(panel.x_label, int(13 * width)), ylabel=wrap(panel.y_label, 20 if width < 3 else 30))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if not panel.ticks:
-        axes.xaxis.set_major_locator(MaxNLocator(int(2 * width), steps=[1, 2, 2.5, 5, 10], integer=True))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(max(3, int(2 * width)), steps=[1, 2, 2.5, 5, 10], integer=True)
+        )
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if max(panel.x) >= 10_000 else "{x:g}")
         return
     if panel.logarithmic:
@@ -91,9 +113,9 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
 
 def _ticks_collide(panel: Panel, width: float) -> bool:
     x = np.log(panel.x) if panel.logarithmic else np.array(panel.x)
-    lengths = LETTER * np.array([min(len(tick), 10) + 1 for tick in panel.ticks])
-    # About two thirds of a panel's width lie between its first and last tick.
-    return bool(np.any(np.diff(x) * width * 2 / 3 < np.ptp(x) * (lengths[1:] + lengths[:-1]) / 2))
+    lengths = 1.15 * LETTER * np.array([min(len(tick), 10) + 1 for tick in panel.ticks])
+    # The y axis takes about 0.65 inches, and the margins a tenth of the rest.
+    return bool(np.any(np.diff(x) * (width - 0.65) * 0.9 < np.ptp(x) * (lengths[1:] + lengths[:-1]) / 2))
 
 
 def _band(series: Series) -> tuple[np.ndarray, np.ndarray]:

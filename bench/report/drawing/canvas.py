@@ -26,7 +26,7 @@ BUILT_IN = {
     "cada-vae": ("#882255", "X"),
     "cvae": ("#999933", "<"),
     "gaussian": ("#332288", ">"),
-    "eszsl": ("#777777", "p"),
+    "eszsl": ("#8C510A", "p"),
     "blend": ("#000000", "*"),
 }
 OTHER_COLOURS = ("#117733", "#44AA99", "#AA4499", "#CC6677", "#661100", "#6699CC", "#997700")
@@ -47,6 +47,8 @@ class Series:
     look: Look
     estimates: Sequence[Estimate | None]
     """At each position. None is a gap."""
+    ranges: Sequence[tuple[float, float]] = ()
+    """The least and the greatest seed at each position, to draw in place of the interval."""
 
 
 def look_of(method: str) -> Look:
@@ -71,7 +73,9 @@ def looks(methods: Iterable[str]) -> list[Look]:
 CONTEXT = "0.8"
 """The grey of whatever is there for comparison only."""
 BAND_ALPHA = 0.18
-LETTER, LINE = 0.062, 0.17
+WIDTHS = {"column": 3.25, "page": 6.85}
+"""Of a two-column paper, in inches."""
+LETTER, LINE = 0.056, 0.16
 """The width of a letter and the height of a line of a legend, in inches."""
 Legend = Sequence[tuple[str, dict[str, Any]]]
 """Labels, and the properties of their lines."""
@@ -80,7 +84,7 @@ Legend = Sequence[tuple[str, dict[str, Any]]]
 def line(look: Look, **changes: Any) -> dict[str, Any]:
     """Matplotlib's properties of a line."""
     dashes = (0, look.dashes) if look.dashes else "-"
-    size = 7.5 if look.marker == "*" else 5
+    size = 6.5 if look.marker == "*" else 4
     properties = {"color": look.colour, "marker": look.marker, "linestyle": dashes, "markersize": size}
     return {**properties, "markeredgewidth": 0, **changes}
 
@@ -93,17 +97,16 @@ def wrap(text: str, width: int, lines: int = 2) -> str:
 
 
 def canvas(
-    heading: str, count: int, columns: int, panel: tuple[float, float], legend: Legend = ()
+    fit: str, count: int, columns: int, height: float, legend: Legend = ()
 ) -> tuple[Figure, list[Axes]]:
-    """`count` panels of the given size in inches, filled row by row, over a legend."""
-    columns = min(columns, count)
-    rows, width = math.ceil(count / columns), max(columns * panel[0], 3.4)
+    """`count` panels, each so many inches high, filled row by row over a legend. `fit` is one of WIDTHS."""
+    columns, legend = min(columns, count), legend if len(legend) > 1 else ()
+    rows, width = math.ceil(count / columns), WIDTHS[fit]
     labels = [wrap(label, min(60, int((width - 0.7) / LETTER)), 3) for label, _ in legend]
     longest = max((len(part) for label in labels for part in label.splitlines()), default=0)
     across = max(1, int(width / (longest * LETTER + 0.5)))
     depth = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
-    figure = Figure(figsize=(width, rows * panel[1] + 0.25 + depth * LINE), layout="constrained")
-    figure.suptitle(wrap(heading, int(width / 0.08)), fontsize="medium")
+    figure = Figure(figsize=(width, rows * height + depth * LINE), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     panels = [figure.add_subplot(grid[index]) for index in range(count)]
     if legend:

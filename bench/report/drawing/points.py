@@ -10,6 +10,8 @@ from bench.report.drawing.canvas import Series, canvas, line, wrap
 
 SHORTEST = 0.001
 """Seconds. A logarithmic axis has no zero."""
+HOLLOW = {"linestyle": "", "markerfacecolor": "none", "markeredgewidth": 0.9, "markersize": 5.5}
+"""So that a marker never hides another."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,11 @@ class Bars:
     measures: Sequence[str]
     series: Sequence[Series]
 
-    def draw(self, heading: str) -> Figure:
+    def draw(self) -> Figure:
         rows = range(len(self.series))
         columns = min(len(self.measures), 3)
         figure, grid = canvas(
-            heading, len(self.measures), columns, (2.3 + 1.4 / columns, 0.7 + 0.35 * len(rows))
+            "page" if columns > 2 else "column", len(self.measures), columns, 0.5 + 0.3 * len(rows)
         )
         for index, (axes, measure) in enumerate(zip(grid, self.measures, strict=True)):
             for row, series in enumerate(self.series):
@@ -31,9 +33,15 @@ class Bars:
                     axes.barh(
                         row, estimate.mean, 0.6, xerr=estimate.margin, color=series.look.colour, capsize=3
                     )
-            axes.set_yticks(rows, [wrap(s.label, 22) if index % columns == 0 else "" for s in self.series])
-            axes.set(xlabel=wrap(measure, 30), ylim=(len(rows) - 0.5, -0.5))
-            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axes.set_yticks(
+                rows,
+                [
+                    wrap(s.label, 14 if columns == 2 else 22, 3) if index % columns == 0 else ""
+                    for s in self.series
+                ],
+            )
+            axes.set(xlabel=wrap(measure, 30 // min(columns, 2)), ylim=(len(rows) - 0.5, -0.5))
+            axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
             axes.grid(False, axis="y")
         return figure
 
@@ -45,24 +53,23 @@ class Costs:
     """Each has one estimate."""
     seconds: Sequence[float]
 
-    def draw(self, heading: str) -> Figure:
-        legend = [(series.label, line(series.look, linestyle="")) for series in self.series]
-        figure, (axes,) = canvas(heading, 1, 1, (5.2, 3.2), legend)
+    def draw(self) -> Figure:
+        legend = [(series.label, line(series.look, **HOLLOW)) for series in self.series]
+        figure, (axes,) = canvas("column", 1, 1, 2.4, legend)
         times = [max(seconds, SHORTEST) for seconds in self.seconds]
         for series, seconds in zip(self.series, times, strict=True):
             (score,) = filter(None, series.estimates)
             axes.errorbar(
-                seconds, score.mean, score.margin, ecolor=series.look.colour, elinewidth=0.9, fmt="none"
+                seconds, score.mean, score.margin, ecolor=series.look.colour, elinewidth=0.6, fmt="none"
             )
-            properties = line(series.look)
-            axes.plot(seconds, score.mean, **{**properties, "markersize": 1.4 * properties["markersize"]})
+            axes.plot(seconds, score.mean, **line(series.look, **HOLLOW))
         bottom, top = axes.get_ylim()
         # At least a decade wide, so that the axis always has a labelled tick.
         room = max(1.5, (10.5 * min(times) / max(times)) ** 0.5)
         axes.set(
             xscale="log", xlim=(min(times) / room, max(times) * room), ylim=(max(bottom, -1), min(top, 101))
         )
-        axes.set(xlabel="Training time (s)", ylabel=f"{self.metric} (%)")
+        axes.set(xlabel="Training time (s, log scale)", ylabel=f"{self.metric} (%)")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         return figure

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from bench.report.drawing.canvas import BAND_ALPHA, CONTEXT, Series, canvas, line, wrap
 from bench.results.statistics import Estimate
 
-COLUMNS = 4
+COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Tradeoff:
 class Tradeoffs:
     methods: Sequence[Tradeoff]
 
-    def draw(self, heading: str) -> Figure:
+    def draw(self) -> Figure:
         count = len(self.methods)
-        figure, grid = canvas(heading, count, COLUMNS, (1.8, 1.75) if count > 2 else (2.8, 2.6))
+        figure, grid = canvas("column", count, COLUMNS, {1: 2.8, 2: 1.8}.get(count, 1.25))
         bands = [mean_curve(method.curves) for method in self.methods]
         right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
         for index, (axes, method, (mean, inner, outer)) in enumerate(
@@ -44,13 +44,15 @@ class Tradeoffs:
             axes.plot(*mean.T, color=look.colour)
             if len(point := [each.mean for each in method.chosen.estimates if each]) == 2:
                 axes.plot(*point, **line(look))
-            axes.set_title(wrap(method.chosen.label, 22, 3), fontsize="medium")
+            axes.set_title(wrap(method.chosen.label, 45 // min(count, COLUMNS), 3), fontsize="medium")
             axes.set(xlim=(0, right), ylim=(0, top))
             left, bottom = index % COLUMNS == 0, index + COLUMNS >= count
             axes.set(xlabel="U: unseen (%)" if bottom else "", ylabel="S: seen (%)" if left else "")
             axes.tick_params(labelleft=left)
             for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
+                axis.set_major_locator(
+                    MaxNLocator(3 if count > 2 else 5, steps=[1, 2, 2.5, 5, 10], integer=True)
+                )
         return figure
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from bench.schema import Cell, Data
+from bench.schema import OUTSIDE, Cell, Data
 
 MAIN_TABLES = ("gdan_table_2", "sa_gan_table_2")
 Number = dict[str, str]
@@ -70,7 +70,7 @@ def scores() -> dict[str, Scores]:
 
 def label(cell: Cell) -> str:
     """What the papers' tables call one of our methods. Empty for a variant, or if they do not have it."""
-    method = cell.method if cell.variant == "default" else ""
+    method = cell.method if cell.variant == "default" and cell.budget != OUTSIDE else ""
     return next((line["label"] for line in read("methods") if line["method"] == method), "")
 
 

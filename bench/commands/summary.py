@@ -6,7 +6,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from bench.protocol.choice import Score, best
+from bench.protocol.choice import Score, best, leader, objective
 from bench.results.listing import Listed
 from bench.runner.schedule import Repeat, Schedule
 from bench.schema import FINE_TUNED, METRICS, Cell, counted
@@ -25,18 +25,26 @@ def summary(schedule: Schedule) -> str:
         means = [
             fmean(own[name] for own in seeds) if seeds and name in seeds[0] else None for name in METRICS
         ]
-        rows.append([experiment.cell.data.label, experiment.cell.label, *means, len(seeds)])
-    rows.sort(key=lambda row: (row[0], -(row[5] or row[2] or 0)))  # by H, or else T1
+        tuned = [
+            run.tuned for seed in schedule.seeds if (run := schedule.chosen((experiment, seed))) and run.tuned
+        ]
+        rank = -fmean([objective(leader(each, experiment.task)) for each in tuned] or [0])
+        rows.append([rank, experiment.cell.data.label, experiment.cell.label, *means, len(seeds)])
+    # By validation score, so that the order does not tempt anyone to choose on test.
+    rows = [row[1:] for row in sorted(rows, key=lambda row: (row[1], row[0]))]
     header = ["data", "method", *METRICS, "seeds"]
     table = tabulate(rows, header, floatfmt=".1f", missingval="-", disable_numparse=[0, 1]) if rows else ""
     if schedule.final:
         title, advice = (
-            "Mean test scores, selected on validation",
+            "Mean test scores, selected and ordered on validation",
             " `bench report` adds intervals and figures.",
         )
     else:
         fine_tuned = any(each.cell.data.is_fine_tuned for each in schedule.experiments)
-        title, advice = "Mean validation scores", f" {FINE_TUNED}" * fine_tuned
+        title, advice = (
+            "Mean validation scores",
+            " `bench report --validation` draws them." + f" {FINE_TUNED}" * fine_tuned,
+        )
     return f"\n{title}, calibrated classifier:\n{table}\n\nResults are in {schedule.store.folder}.{advice}"
 
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bench.cli.summary import changes, summary
+from bench.commands.summary import changes, summary
+from bench.errors import UnfinishedError
 from bench.results import listing
 from bench.results.folder import refresh
 from bench.runner.schedule import Repeat, Schedule
@@ -16,11 +17,10 @@ from bench.studies import Study
 
 _DAY = 86_400
 
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry_run: bool) -> bool:
-    """Whether nothing is left to run."""
+def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry_run: bool) -> None:
     store, remaining = schedule.store, {repeat: schedule.remaining(repeat) for repeat in schedule.repeats}
     _show_plan(schedule, workers, sum(remaining.values()))
     ahead = [experiment for (experiment, _), count in remaining.items() for _ in range(count)]
@@ -31,12 +31,10 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
         advice = " --budget quick takes minutes a run." * slow
         console.print(f"This will take about {_duration(forecast.seconds)}.{advice}")
     if dry_run:
-        return True
+        return
     before = listing.listed(store)
-    if schedule.final:  # tuning alone fills no study's row, so it must not replace one
-        store.keep_definitions(studies)
-    rows = schedule.plan.studies if schedule.final else []
-    listing.ask(store, [each.request for each in schedule.experiments], rows)
+    listing.ask_for_studies(store, studies, schedule.plan.studies, schedule.final)
+    listing.ask_for_cells(store, [each.request for each in schedule.experiments])
     try:
         if ahead:
             _execute(schedule, workers, remaining, forecast)
@@ -51,8 +49,7 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
     refresh(store.folder)
     console.print(summary(schedule), *changes(before, listing.listed(store)), sep="\n")
     if left := sum(map(schedule.remaining, schedule.repeats)):
-        console.print(f"{left} of the runs did not finish. The same command retries only those.")
-    return not left
+        raise UnfinishedError(f"{left} of the runs did not finish. The same command retries only those.")
 
 
 def _show_plan(schedule: Schedule, workers: Workers, to_do: int) -> None:
@@ -64,7 +61,8 @@ def _show_plan(schedule: Schedule, workers: Workers, to_do: int) -> None:
     console.print(f"  studies: {', '.join(dict.fromkeys(row['study'] for row in schedule.plan.studies))}")
     console.print(f"  methods: {', '.join(dict.fromkeys(cell.method for cell in cells))}")
     stages = "its own tuning and final run" if schedule.final else "tuning only"
-    console.print(f"  {counted(len(schedule.seeds), 'seed')}, each with {stages}")
+    search = f", among {cells[0].search} candidates" if cells and cells[0].search > 1 else ""
+    console.print(f"  {counted(len(schedule.seeds), 'seed')}, each with {stages}{search}")
     for data, budget in dict.fromkeys((cell.data._replace(shots=0), cell.budget) for cell in cells):
         console.print(f"  {data.description}, {budget} budget")
 
@@ -85,7 +83,7 @@ def _execute(schedule: Schedule, workers: Workers, remaining: dict[Repeat, int],
             progress.update(bar, completed=done, description=left)
             if not ok:
                 outcome = f"{record['status']}: {record['error']} (see {schedule.store.log(run.id)})"
-            elif run.stage == "tune" and not schedule.chosen(repeat):
+            elif run.stage == "tune" and experiment.method.grid and not schedule.chosen(repeat):
                 continue  # a grid's candidates share one line
             else:
                 outcome, seconds[repeat] = _duration(seconds[repeat]), 0
