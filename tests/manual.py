@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -18,22 +19,31 @@ def invoke(command):
     return result.stdout
 
 
-def blocks(page, heading):
-    section = (DOCS / page).read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+def blocks(page, heading=None):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else text
     found = re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL)
     assert found
     return found
 
 
-def follow(page, heading, edit=str):
-    """Run a section's scripts and commands. A block of text is what the last command prints."""
+def follow(page, heading=None, edit=str):
+    """Save the files of a section or page, and run its scripts and commands.
+
+    A block of text is what the last command prints.
+    """
     output = ""
     for language, text in blocks(page, heading):
-        if language == "python":
+        if named := re.match(r"[#%] (\w+\.\w+)\n", text):
+            Path(named[1]).write_text(edit(text), encoding="utf-8")
+        elif language == "python":
             exec(text, {})
         elif language == "sh":
             for command in edit(text).replace("\\\n", "").splitlines():
-                output = invoke(command.removeprefix("bench "))
+                if command.startswith("python "):
+                    runpy.run_path(command.removeprefix("python "))
+                else:
+                    output = invoke(command.removeprefix("bench "))
         else:
             assert doctest.OutputChecker().check_output(text.strip(), output.strip(), doctest.ELLIPSIS), (
                 output
