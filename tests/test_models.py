@@ -18,7 +18,7 @@ from bench import conformance, registry
 from bench.engine.scaling import Scaler
 from bench.model import saving
 from methods.cvae import Cvae
-from tests.manual import example
+from tests.manual import blocks, example
 
 STORED = Path(__file__).parent / "stored"
 
@@ -26,7 +26,7 @@ STORED = Path(__file__).parent / "stored"
 def test_the_manuals_examples_run_and_agree_with_bench_run(bench, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(example("models.md", "python"), names)
+    exec(blocks("models.md", "One model")[0][1], names)
     bench("run", "--method", "cvae", "--seeds", 1)
     metrics = pd.read_csv("results/metrics.csv").query("selection == 'val' and classifier == 'calibrated'")
     for metric in ("U", "S", "H", "AUSUC"):

@@ -10,10 +10,11 @@ from bench.engine.device import Compute
 from bench.errors import InputError
 from bench.model.training import Training
 from bench.protocol import final
-from bench.protocol.choice import best, leader, objective, role, winner
+from bench.protocol.choice import best, leader, objective, role
 from bench.protocol.metrics import SeenUnseenCurve, accuracy, metrics
 from bench.protocol.predictions import GZSL, ZSL, Predictions, packed, rows_of, unpacked
 from bench.protocol.scorer import Scorer
+from bench.protocol.search import Search
 from bench.protocol.tuning import SHORT_LIST, candidates, counts, options
 from bench.registry import preset
 from tests.tiny import validated
@@ -75,7 +76,7 @@ def test_the_choice_is_the_best_validation_score_and_of_equals_the_first():
     def tuning(*values):
         return [{"classifier": "calibrated", "task": GZSL, "metrics": {"H": each}} for each in values]
 
-    assert winner({"a": tuning(9, 2), "b": tuning(1, 10), "c": tuning(10)}, GZSL) == "b"
+    assert Search().winner({"a": tuning(9, 2), "b": tuning(1, 10), "c": tuning(10)}, GZSL, 0) == "b"
 
 
 def test_a_final_run_follows_tuning_and_only_the_oracle_looks_at_test_scores(toy):
@@ -96,7 +97,7 @@ def test_a_final_run_follows_tuning_and_only_the_oracle_looks_at_test_scores(toy
         assert val | {"metrics": None} == choice | {"metrics": None}
         assert last["checkpoint"] == "1"
         assert objective(oracle) >= max(objective(val), objective(last))
-        stored = unpacked(packed(predictions, dataset))[role(choice)]
+        stored = unpacked(packed(predictions, dataset))[0][role(choice)]
         assert metrics(stored, with_area=choice["classifier"] == "calibrated") == val["metrics"]
     assert by_rule["val"]["calibrated", GZSL]["metrics"]["S"] == 0
 

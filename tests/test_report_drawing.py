@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from bench.report.drawing.canvas import BUILT_IN, look_of, looks
+from bench.report.drawing.saving import fonts_for
 from bench.report.drawing.tradeoffs import mean_curve
 
 
@@ -24,3 +27,11 @@ def test_lines_of_one_colour_differ_otherwise():
     assert {look.colour for look in variants} == {look_of("gdan").colour}
     assert len(set(variants)) == 20
     assert len(set(looks(f"m{index}" for index in range(40)))) == 40
+
+
+@pytest.mark.skipif(not Path("/usr/share/fonts/truetype/wqy").is_dir(), reason="needs a Chinese font")
+def test_a_label_in_another_script_gets_a_font_that_has_it():
+    families, missing = fonts_for(set("a鸟"))
+    assert len(families) > 1
+    assert not missing
+    assert fonts_for(set("aβж")) == (families[:1], "")

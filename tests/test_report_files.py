@@ -98,7 +98,7 @@ def test_every_kind_of_figure_is_drawn_and_checked_with_hostile_names(tmp_path):
     files = Files.of(folder.read(), folder.out, None)
     chart = next(chart for chart in files.charts if chart.name.startswith("time"))
     with rc_context(saving.STYLE):
-        figure = chart.plot.draw(chart.heading)
+        figure = chart.plot.draw()
     assert AWKWARD in {label.get_text() for label in figure.findobj(Label)}
     saving.save(chart, files.figures(chart))
     assert contents(folder.out / "figures") == figures
@@ -112,7 +112,7 @@ def test_a_sweep_with_gaps_is_drawn_with_every_value_on_its_axis(tmp_path):
             given = {"setting": setting, "x": value, "variant": f"{setting}={value}"}
             folder.plan("sa-gan-figure-8", "SA-VAEGAN", "sa-vaegan", scores, **given)
     (chart,) = folder.charts("sa-gan.md")
-    figure = chart.plot.draw(chart.heading)
+    figure = chart.plot.draw()
     figure.draw_without_rendering()
     for axes, panel in zip(figure.axes, chart.plot.panels, strict=True):
         left, right = axes.get_xlim()

@@ -23,8 +23,8 @@ def structure_loss(folder, without, with_it, **data):
     folder.plan(TABLE_7, "with SP", "sa-vaegan", with_it, **data)
 
 
-def test_on_other_data_published_numbers_are_labelled_and_never_subtracted(folder):
-    structure_loss(folder, [48, 50, 52], [58, 60, 62])
+def test_on_other_features_published_numbers_are_labelled_and_never_subtracted(folder):
+    structure_loss(folder, [48, 50, 52], [58, 60, 62], dataset="CUB")
     text = sa_gan(folder, "Table VII")
     header, _, without = rows(text)[:3]
     assert header[4:7] == ["Measured<br>H", "Measured<br>Seeds", "Published, CUB<br>T1"]
@@ -34,6 +34,13 @@ def test_on_other_data_published_numbers_are_labelled_and_never_subtracted(folde
         assert words in text
     assert "no difference is taken" in text
     assert "### Published" not in text
+
+
+def test_on_another_dataset_published_numbers_stand_apart(folder):
+    structure_loss(folder, [48, 50, 52], [58, 60, 62])
+    ours, theirs = sa_gan(folder, "Table VII").split("### Published")
+    assert "57.26" in theirs
+    assert "57.26" not in ours
 
 
 def test_on_the_papers_data_there_is_a_difference(folder):
@@ -70,7 +77,7 @@ def test_claims_are_judged_from_the_numbers(folder, without, with_it, verdict):
 def test_a_small_gain_in_every_seed_holds_unless_the_seeds_shared_their_tuning(folder):
     structure_loss(folder, [40, 50, 60], [41, 51.1, 60.9])
     structure_loss(folder, [40, 50, 60], [41, 51.1, 60.9], protocol=1)
-    _, second, first = sa_gan(folder, "Table VII").split("### ")
+    _, second, first, _ = sa_gan(folder, "Table VII").split("### ")
     assert rows(second)[-1][2:] == ["+1.0 ± 0.2", "**holds**"]
     assert rows(first)[-1][-1] == "untestable in the first protocol"
 
@@ -98,12 +105,12 @@ def test_failed_and_missing_rows_show_as_such(folder):
 
 
 def test_other_budgets_get_other_tables_and_changes_get_other_rows(folder):
-    structure_loss(folder, [10, 11], [20, 21], budget="paper")
-    structure_loss(folder, [30, 31], [40, 41])
+    structure_loss(folder, [10, 11], [20, 21], budget="paper", dataset="CUB")
+    structure_loss(folder, [30, 31], [40, 41], dataset="CUB")
     for row, scores in (("without SP", [90, 91]), ("with SP", [70, 71])):
-        folder.plan(TABLE_7, row, "sa-vaegan", scores, variant=f"{row},lr=1", changes="lr=1")
+        folder.plan(TABLE_7, row, "sa-vaegan", scores, variant=f"{row},lr=1", changes="lr=1", dataset="CUB")
     _, paper, quick = sa_gan(folder, "Table VII").split("### ")
-    assert [row[4] for row in rows(paper)[2:4]] == ["0.5 ± 6.4", "10.5 ± 6.4"]
+    assert [row[4] for row in rows(paper)[2:4]] == ["0.5 ± 6.4", "**10.5 ± 6.4**"]
     assert rows(quick)[5][0] == "with SP (lr=1)"
     assert rows(quick)[5][6:] == ["–"] * 4
     assert [(row[0], row[3]) for row in rows(quick)[-2:]] == [
@@ -115,7 +122,7 @@ def test_other_budgets_get_other_tables_and_changes_get_other_rows(folder):
 def test_two_cells_planned_for_one_row_both_show(folder):
     folder.plan(TABLE_7, "with SP", "sa-vaegan", [50], variant="old")
     folder.plan(TABLE_7, "with SP", "sa-vaegan", [60], variant="new")
-    assert [row[4] for row in rows(sa_gan(folder, "Table VII"))[3:5]] == ["50.0", "40.0"]
+    assert [row[4] for row in rows(sa_gan(folder, "Table VII"))[3:5]] == ["**50.0**", "40.0"]
 
 
 def test_a_study_that_was_not_run_says_how_and_borrows_nothing(folder):
@@ -234,8 +241,8 @@ def test_tsne_numbers_a_class_alike_in_every_map_and_says_what_failed(folder):
     (chart,) = folder.charts("sa-gan.md")
     clusters = chart.plot.maps[0].clouds
     assert [(c.number, c.name, len(c.synthetic)) for c in clusters] == [
-        (1, "007", 5),
-        (2, "NA", 5),
+        (1, "NA", 5),
+        (2, "007", 5),
         (3, "a", 0),
         (4, "b", 0),
     ]

@@ -19,11 +19,9 @@ def page(parts: Iterable[Part]) -> str:
     return "\n\n".join(map(_part, parts)) + "\n"
 
 
-def plain(parts: Iterable[Heading | Table]) -> str:
+def plain(tables: Iterable[Table]) -> str:
     """For a terminal."""
-    return "\n\n".join(
-        part.text if isinstance(part, Heading) else f"{_columns(part)}\n{part.caption}" for part in parts
-    )
+    return "\n\n".join(f"{_columns(each)}\n{each.caption}" for each in tables)
 
 
 def _columns(table: Table) -> str:

@@ -1,5 +1,6 @@
 """Where methods fail: their worst classes, their confusions, and the classes on which two differ."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from bench.errors import InputError, choose
-from bench.report.document import Block, Column, Heading, Part, Table, titled
+from bench.report.document import Block, Column, Part, Table, titled
 from bench.results.cells import Board, CellResults, Results, boards_of
 from bench.schema import CELL
 
@@ -99,12 +100,12 @@ class Mistakes:
 
 def asked(
     results: Results, method: str, other: str | None, dataset: str | None, count: int
-) -> Iterator[Heading | Table]:
+) -> Iterator[Table]:
     """For `bench errors`."""
     mistakes, found = Mistakes(results), False
     boards = boards_of(filter(mistakes.has, results.cells.values()))
     labels = {own.cell.label for board in boards for own in (*board.cells, *board.outside)}
-    # A search or an outside run needs no more than its method's name, unless that names a row of its own.
+    # A method's name stands for its preset, or for its only row.
     short = {own.cell.method for board in boards for own in (*board.cells, *board.outside)}
     wanted = [
         choose("method with stored predictions", name, labels | short)
@@ -113,12 +114,14 @@ def asked(
     dataset = dataset and choose("dataset", dataset, {board.terms.data.dataset for board in boards})
     for board in (board for board in boards if dataset in (None, board.terms.data.dataset)):
         every = (*board.cells, *board.outside)
-        known = {own.cell.method: own for own in every if own.cell.variant == "default"} | {
-            own.cell.label: own for own in every
-        }
+        counts = Counter(own.cell.method for own in every)
+        known = {
+            own.cell.method: own
+            for own in every
+            if own.cell.variant == "default" or counts[own.cell.method] == 1
+        } | {own.cell.label: own for own in every}
         if all(name in known for name in wanted):
             cells, found = [known[name] for name in wanted], True
-            yield Heading(2, board.terms.title)
             yield from (
                 [mistakes.gaps(cells[0], cells[1:], count)]
                 if other
@@ -126,7 +129,8 @@ def asked(
             )
     if not found:
         raise InputError(
-            f"No dataset has results of {' and '.join(wanted)} under the same budget and search."
+            f"No dataset has results of {' and '.join(wanted)} under the same budget and search. "
+            f"The rows are: {'; '.join(sorted(labels))}."
         )
 
 

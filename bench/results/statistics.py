@@ -103,9 +103,8 @@ class Sample:
         over_rows = z * math.sqrt(shared + own / count)
         if not self._seeds:
             return over_rows
-        # Cochran and Cox's weighting of the two critical values.
-        weighted = critical(count - 1, alpha) * self._seeds + z * shared
-        return max(over_rows, weighted / math.sqrt(self._seeds + shared))
+        # Banerjee's rule, which covers at least its level whichever part is larger.
+        return max(over_rows, math.sqrt(critical(count - 1, alpha) ** 2 * self._seeds + z**2 * shared))
 
 
 def critical(freedom: float, alpha: float = ALPHA) -> float:
