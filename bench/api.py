@@ -63,7 +63,7 @@ def fit(
     precision: str = "auto",
     results: str | Path | None = None,
 ) -> Predictor:
-    """Tune on validation classes, then train on all training rows. No test row is read.
+    """Tune on validation classes, then train on all training rows. No test label is read.
 
     With `results`, the folder of `bench run`, its tuning run and training are reused if they are there.
     """

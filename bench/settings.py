@@ -81,6 +81,19 @@ class TrainingSettings(Settings):
         return per_epoch * (self.epochs if epochs is None else epochs)
 
 
+@dataclass(frozen=True, kw_only=True)
+class PoolSettings(Settings):
+    """A method with these settings is transductive: its `fit` gets `data.pool`."""
+
+    pool: Literal["mixed", "unseen"] = "mixed"
+    """Every test row; or, as in published code, the unseen classes' rows and each class's share of them."""
+
+
+def pool_of(settings: Settings) -> str:
+    """`none` for an inductive method."""
+    return settings.pool if isinstance(settings, PoolSettings) else "none"
+
+
 def spell(value: object) -> str:
     """A setting's value as `--set` takes it."""
     if isinstance(value, tuple | list):

@@ -1,7 +1,9 @@
 """f-CLSWGAN: Xian, Lorenz, Schiele and Akata, "Feature Generating Networks for Zero-Shot Learning", 2018."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -30,14 +32,14 @@ class FClsWganSettings(WganSettings):
     """Weight of the frozen classifier's cross-entropy on generated rows."""
 
 
-class FClsWgan(Method[FClsWganSettings]):
+class FClsWgan[S: FClsWganSettings](Method[S]):
     """A conditional WGAN-GP whose samples must also satisfy a frozen classifier."""
 
     name = "f-clswgan"
     defaults = FClsWganSettings()
-    training_only = ("critic", "judge")
+    training_only: ClassVar[Sequence[str]] = ("critic", "judge")
 
-    def __init__(self, settings: FClsWganSettings, shape: Shape) -> None:
+    def __init__(self, settings: S, shape: Shape) -> None:
         super().__init__(settings, shape)
         noise = settings.noise or shape.embedding
         self.generator = Generator(noise, shape.embedding, settings.hidden, shape.features, "relu")
@@ -60,7 +62,7 @@ class FClsWgan(Method[FClsWganSettings]):
         def step() -> Losses:
             for batch, (fake,) in critic_rounds(data, settings, self.forge):
                 losses = critic_step(self.critic, critic, batch, fake, settings.penalty)
-            generator.minimise(loss := self.generator_loss(batch))
+            generator.minimise(loss := self.generator_loss(batch, self.generate(batch.embeddings)))
             return {**losses, "generator": loss}
 
         trainer.pretrain(judge_step, length=25 * math.ceil(len(data) / 256))
@@ -69,8 +71,7 @@ class FClsWgan(Method[FClsWganSettings]):
     def forge(self, batch: Batch) -> list[Tensor]:
         return [self.generate(batch.embeddings)]
 
-    def generator_loss(self, batch: Batch) -> Tensor:
-        fake = self.generate(batch.embeddings)
+    def generator_loss(self, batch: Batch, fake: Tensor) -> Tensor:
         classification = F.cross_entropy(self.judge(fake), batch.labels)
         return self.settings.class_weight * classification - self.critic(fake, batch.embeddings).mean()
 

@@ -33,27 +33,45 @@ class Gaussian[S: GaussianSettings](Method[S]):
     defaults = GaussianSettings()
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
-        settings, prototypes = self.settings, data.prototypes()
-        assert settings.ridge and settings.shrinkage
+        assert self.settings.ridge
+        self.regress(self.describe(data), self.settings.ridge)
+
+    def describe(self, data: TrainingSet) -> Tensor:
+        """Keep the training classes' means, and return the covariance within classes."""
+        prototypes = data.prototypes()
         self.embeddings, self.centre = data.embeddings, prototypes.mean(0)
         self.means = prototypes - self.centre
-        self.inverse = torch.cholesky_inverse(ridge_factor(self.kernel(data.embeddings), settings.ridge))
+        return gram(data.features - prototypes[data.labels]) / len(data)
+
+    def regress(self, within: Tensor, ridge: Tensor | float) -> None:
+        self.inverse = torch.cholesky_inverse(ridge_factor(self.kernel(self.embeddings), ridge))
         # Kernel ridge's leave-one-out errors, in closed form: how wrong an unseen class's mean will be.
         errors = self.inverse @ self.means / self.inverse.diagonal()[:, None]
-        within = gram(data.features - prototypes[data.labels]) / len(data)
-        covariance = within + settings.error_weight * gram(errors) / len(errors)
-        self.factor = ridge_factor(covariance, settings.shrinkage * within.diagonal().mean().clamp_min(1e-8))
+        self.share(within, self.settings.error_weight * gram(errors) / len(errors))
+
+    def share(self, within: Tensor, more: Tensor | float = 0) -> None:
+        """Give every class this covariance, shrunk."""
+        assert self.settings.shrinkage
+        variance = within.diagonal().mean().clamp_min(1e-8)
+        self.factor = ridge_factor(within + more, self.settings.shrinkage * variance)
+
+    def place(self, embeddings: Tensor) -> Tensor:
+        """In the space where the kernel measures distance."""
+        return embeddings
 
     def kernel(self, embeddings: Tensor) -> Tensor:
         assert self.settings.sharpness
-        return torch.exp(-self.settings.sharpness * torch.cdist(embeddings, self.embeddings).square())
+        distances = torch.cdist(self.place(embeddings), self.place(self.embeddings))
+        return torch.exp(-self.settings.sharpness * distances.square())
 
-    def mixture(self, task: Task) -> Tensor:
-        """Each of the task's classes as weights on the training classes. A training class is itself."""
-        weights = self.kernel(task.embeddings) @ self.inverse
-        seen = int((~task.unseen).sum())
-        weights[:seen] = torch.eye(seen, len(self.means), device=weights.device)
-        return weights
+    def mixture(self, embeddings: Tensor, unseen: Tensor) -> Tensor:
+        """Each class as weights on the training classes. The seen ones come first, and each is itself."""
+        itself = torch.eye(len(embeddings), len(self.means), device=embeddings.device)
+        return torch.where(unseen[:, None], self.kernel(embeddings) @ self.inverse, itself)
+
+    def class_means(self, embeddings: Tensor, unseen: Tensor) -> Tensor:
+        """Less the centre."""
+        return self.mixture(embeddings, unseen) @ self.means
 
     def likelihood(self, features: Tensor, means: Tensor) -> Tensor:
         """Log likelihoods, less the term that all classes share."""
@@ -61,8 +79,10 @@ class Gaussian[S: GaussianSettings](Method[S]):
         return (features - self.centre) @ directions - (means.T * directions).sum(0) / 2
 
     def classify(self, features: Tensor, task: Task) -> Tensor:
-        return self.likelihood(features, self.mixture(task) @ self.means)
+        return self.likelihood(features, self.class_means(task.embeddings, task.unseen))
 
     def generate(self, embeddings: Tensor) -> Tensor:
-        means = self.centre + self.kernel(embeddings) @ self.inverse @ self.means
+        means = self.centre + self.class_means(
+            embeddings, embeddings.new_ones(len(embeddings), dtype=torch.bool)
+        )
         return means + torch.randn_like(means) @ self.factor.T

@@ -1,40 +1,41 @@
 """TF-VAEGAN: Narayan, Gupta, Khan, Snoek and Shao, "Latent Embedding Feedback and Discriminative
 Features for Zero-Shot Classification", 2020."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bench import Method
 from bench.engine import (
+    Adam,
     Batch,
-    Critic,
-    Encoder,
-    Generator,
     Losses,
     Mlp,
     Shape,
     Trainer,
     TrainingSet,
+    adapt_penalty,
     critic_step,
-    cross_entropy_error,
+    weighted_error,
 )
 from bench.engine.layers import LEAK
 from bench.settings import Positive, Weight
-from methods.vaegan import VaeGanSettings
+from methods.vaegan import VaeGan, VaeGanSettings
 
 
 @dataclass(frozen=True, kw_only=True)
 class TfVaeGanSettings(VaeGanSettings):
     critic_sees: Literal["prior", "posterior"] = "posterior"
     decoder_weight: Weight = 0.01
-    """Weight of the embedding decoder's L1 loss on generated rows."""
+    """Weight of the embedding decoder's loss, on real and generated rows alike."""
     decoder_lr: Positive = 1e-4
     """The embedding decoder's learning rate."""
+    freeze_decoder: bool = False
+    """The generator's step leaves the decoder alone."""
     feedback_lr: Positive = 1e-5
     """The feedback network's learning rate."""
     train_feedback: Weight = 1.0
@@ -43,63 +44,80 @@ class TfVaeGanSettings(VaeGanSettings):
     """Strength of the feedback when generating."""
 
 
-class TfVaeGan(Method[TfVaeGanSettings]):
+class Optimisers(NamedTuple):
+    critic: Adam
+    encoder: Adam
+    generator: Adam
+    decoder: Adam
+    feedback: Adam
+
+
+class TfVaeGan[S: TfVaeGanSettings](VaeGan[S]):
     """f-VAEGAN with an embedding decoder, whose hidden layer feeds back into the generator."""
 
     name = "tf-vaegan"
     defaults = TfVaeGanSettings()
-    training_only = ("encoder", "critic")
     after_training = ("synthesis_feedback",)
     penalty_weight: Tensor
 
-    def __init__(self, settings: TfVaeGanSettings, shape: Shape) -> None:
+    def __init__(self, settings: S, shape: Shape) -> None:
         super().__init__(settings, shape)
-        noise, hidden = settings.noise or shape.embedding, settings.hidden
-        self.encoder = Encoder([shape.features, shape.embedding], hidden, latent=noise)
-        self.generator = Generator(noise, shape.embedding, hidden, shape.features, "sigmoid")
-        self.critic = Critic([shape.features, shape.embedding], hidden)
-        self.decoder = Mlp(shape.features, hidden, shape.embedding)
-        self.feedback = Mlp(hidden, hidden, hidden)
+        self.decoder = Mlp(shape.features, settings.hidden, shape.embedding)
+        self.feedback = Mlp(settings.hidden, settings.hidden, settings.hidden)
         self.register_buffer("penalty_weight", torch.tensor(settings.penalty))
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
-        settings = self.settings
-        if settings.start_at_mean:
-            self.generator.start_at_mean(data.features)
-        critic = trainer.adam(self.critic, lr=settings.lr)
-        decoder = trainer.adam(self.decoder, lr=settings.decoder_lr)
-        generator = trainer.adam(self.encoder, self.generator, lr=settings.lr)
-        feedback = trainer.adam(self.feedback, lr=settings.feedback_lr)
+        adams = self.optimisers(data, trainer)
 
         def step(strength: float) -> Losses:
-            penalties = []
-            for _ in range(settings.critic_steps):
-                batch = data.sample(settings.batch)
-                decoder.minimise(decoding := self.decoder_loss(batch.features, batch.embeddings))
-                with torch.no_grad():
-                    fake = self.synthesise(self.critic_code(batch), batch.embeddings, strength)
-                gan = critic_step(self.critic, critic, batch, fake, self.penalty_weight, settings.gan_weight)
-                penalties.append(gan["penalty"].detach())
-            self.adapt_penalty(torch.stack(penalties).mean())
-            loss = self.generator_loss(batch, strength)
-            generator.minimise(loss, *([feedback] if strength else []), decoder)
-            return {**gan, "decoder": decoding, "generator": loss}
+            batch, losses = self.train_critic(data, adams, strength)
+            adapt_penalty(self.penalty_weight, losses["penalty"])
+            return losses | self.train_generator(self.generator_loss(batch, strength), adams, strength)
 
-        # An epoch is two passes over the data: without feedback, then with it.
-        passes = partial(step, 0.0), partial(step, settings.train_feedback)
-        length = 2 * settings.steps(len(data))
+        self.train_in_passes(step, data, trainer)
+
+    def optimisers(self, data: TrainingSet, trainer: Trainer) -> Optimisers:
+        return Optimisers(
+            *self.prepare(data, trainer),
+            trainer.adam(self.decoder, lr=self.settings.decoder_lr),
+            trainer.adam(self.feedback, lr=self.settings.feedback_lr),
+        )
+
+    def train_in_passes(self, step: Callable[[float], Losses], data: TrainingSet, trainer: Trainer) -> None:
+        """An epoch is two passes over the data: without feedback, then with it."""
+        passes = partial(step, 0.0), partial(step, self.settings.train_feedback)
+        length, epoch = 2 * self.settings.steps(len(data)), self.settings.steps(len(data), 1)
         # In a short run the turns are shorter, or the first checkpoints would hold an untrained feedback.
-        trainer.train(*passes, length=length, turn=min(settings.steps(len(data), 1), max(1, length // 32)))
+        trainer.train(*passes, length=length, turn=min(epoch, max(1, length // 32)))
 
-    def adapt_penalty(self, penalty: Tensor) -> None:
-        factor = torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))
-        # The floor keeps a long run of divisions from reaching 0, which no multiplication leaves.
-        self.penalty_weight.mul_(factor).clamp_min_(1e-30)
+    def train_critic(
+        self, data: TrainingSet, adams: Optimisers, strength: float
+    ) -> tuple[Batch, dict[str, Tensor]]:
+        """And the decoder, on real rows. Returns the last batch, and the losses with the mean penalty."""
+        settings, penalties = self.settings, []
+        for _ in range(settings.critic_steps):
+            batch = data.sample(settings.batch)
+            adams.decoder.minimise(decoding := self.decoder_loss(batch.features, batch.embeddings))
+            with torch.no_grad():
+                fake = self.synthesise(self.critic_code(batch), batch.embeddings, strength)
+            gan = critic_step(
+                self.critic, adams.critic, batch, fake, self.penalty_weight, settings.gan_weight
+            )
+            penalties.append(gan["penalty"].detach())
+        return batch, gan | {"penalty": torch.stack(penalties).mean(), "decoder": decoding}
 
-    def critic_code(self, batch: Batch) -> Tensor:
-        if self.settings.critic_sees == "prior":
-            return self.generator.noise(batch.embeddings)
-        return self.encoder.sample(batch.features, batch.embeddings)[0]
+    def train_generator(self, loss: Tensor, adams: Optimisers, strength: float) -> dict[str, Tensor]:
+        others = [adams.feedback] * bool(strength) + [adams.decoder] * (not self.settings.freeze_decoder)
+        adams.generator.minimise(loss, adams.encoder, *others)
+        return {"generator": loss}
+
+    def generator_loss(self, batch: Batch, strength: float) -> Tensor:
+        loss, fake = self.vaegan_loss(batch, partial(self.synthesise, strength=strength))
+        return loss + self.decoder_loss(fake, batch.embeddings)
+
+    def decoder_loss(self, features: Tensor, embeddings: Tensor) -> Tensor:
+        error = weighted_error(F.normalize(self.decoder(features)), F.normalize(embeddings))
+        return self.settings.decoder_weight * error
 
     def synthesise(self, z: Tensor, embeddings: Tensor, strength: float) -> Tensor:
         hidden = self.generator.hidden(z, embeddings)
@@ -109,26 +127,12 @@ class TfVaeGan(Method[TfVaeGanSettings]):
             hidden = hidden + strength * F.leaky_relu(self.feedback(decoded), LEAK)
         return self.generator.output(hidden)
 
-    def decoder_loss(self, features: Tensor, embeddings: Tensor) -> Tensor:
-        return (F.normalize(self.decoder(features)) - F.normalize(embeddings)).abs().sum(1).mean()
-
-    def generator_loss(self, batch: Batch, strength: float) -> Tensor:
-        settings, embeddings = self.settings, batch.embeddings
-        z, kl = self.encoder.sample(batch.features, embeddings)
-        fake = rebuilt = self.synthesise(z, embeddings, strength)
-        if settings.critic_sees == "prior":
-            fake = self.synthesise(self.generator.noise(embeddings), embeddings, strength)
-        return (
-            kl
-            + cross_entropy_error(rebuilt, batch.features)
-            - settings.gan_weight * self.critic(fake, embeddings).mean()
-            + settings.decoder_weight * self.decoder_loss(fake, embeddings)
-        )
+    def sample(self, embeddings: Tensor, strength: float) -> Tensor:
+        return self.synthesise(self.generator.noise(embeddings), embeddings, strength)
 
     def transform(self, features: Tensor) -> Tensor:
         hidden = self.decoder.hidden(features)
         return torch.cat([features, F.normalize(self.decoder.output(hidden)), hidden], dim=1)
 
     def generate(self, embeddings: Tensor) -> Tensor:
-        noise = self.generator.noise(embeddings)
-        return self.transform(self.synthesise(noise, embeddings, self.settings.synthesis_feedback))
+        return self.transform(self.sample(embeddings, self.settings.synthesis_feedback))

@@ -46,6 +46,10 @@ _TINY = {
     "embedding_decoder": 6,
     "mapping_batch": BATCH,
     "mapping_steps": 3,
+    "projection": 4,
+    "comparator_hidden": 6,
+    "mean_rows": 2,
+    "classifier_hidden": 6,
 }
 
 

@@ -1,8 +1,17 @@
 """What methods are built from. Layers and optimisers from here run on the fast path."""
 
-from bench.engine.critic import Critic, WganSettings, critic_rounds, critic_step, critic_terms
-from bench.engine.inputs import Batch, Shape, Task, TrainingSet
-from bench.engine.layers import Encoder, Generator, Linear, Mlp, cross_entropy_error, squared_error
+from bench.engine.adam import Adam
+from bench.engine.critic import Critic, WganSettings, adapt_penalty, critic_rounds, critic_step, critic_terms
+from bench.engine.inputs import Batch, Pool, Shape, Task, TrainingSet
+from bench.engine.layers import (
+    Encoder,
+    Generator,
+    Linear,
+    Mlp,
+    cross_entropy_error,
+    squared_error,
+    weighted_error,
+)
 from bench.engine.scaling import MinMax
 from bench.engine.trainer import Losses, Trainer
 
@@ -10,6 +19,7 @@ NUMERICS_VERSION = 2
 """Part of every training identity. Raise it when a change here moves trained numbers."""
 
 __all__ = [
+    "Adam",
     "Batch",
     "Critic",
     "Encoder",
@@ -18,14 +28,17 @@ __all__ = [
     "Losses",
     "MinMax",
     "Mlp",
+    "Pool",
     "Shape",
     "Task",
     "Trainer",
     "TrainingSet",
     "WganSettings",
+    "adapt_penalty",
     "critic_rounds",
     "critic_step",
     "critic_terms",
     "cross_entropy_error",
     "squared_error",
+    "weighted_error",
 ]

@@ -52,11 +52,11 @@ class Adam(torch.optim.Optimizer):
         self._moments = list(zip(*self.moments.values(), strict=True))
 
     @property
-    def lr(self) -> float:
+    def lr(self) -> float | Tensor:
         return self.param_groups[0]["lr"]
 
     @lr.setter
-    def lr(self, value: float) -> None:
+    def lr(self, value: float | Tensor) -> None:
         self.param_groups[0]["lr"] = value
 
     def tensors(self) -> list[Tensor]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench.engine.adam import Adam
+from bench.engine.device import Compute
 from bench.engine.inputs import Task, TrainingSet
 from bench.engine.layers import Linear, Mlp
 from bench.engine.linalg import gram, ridge_solve
@@ -57,8 +58,8 @@ class FinalClassifier(nn.Module):
         raise NotImplementedError
 
 
-def _epoch(rows: int, device: torch.device) -> Sequence[Tensor]:
-    return torch.randperm(rows, device=device).tensor_split(math.ceil(rows / BATCH))
+def _epoch(rows: int, device: torch.device, batch: int = BATCH) -> Sequence[Tensor]:
+    return torch.randperm(rows, device=device).tensor_split(math.ceil(rows / batch))
 
 
 class Softmax(FinalClassifier):
@@ -210,6 +211,35 @@ class Nearest(FinalClassifier):
         return torch.cat(scores)
 
 
+def cosine_logits(features: Tensor, prototypes: Tensor) -> Tensor:
+    """The prototypes have unit length."""
+    return F.normalize(features) @ prototypes.T / 0.04
+
+
+@torch.enable_grad()
+def learn_prototypes(
+    data: TrainingSet,
+    offsets: Callable[[Tensor, Tensor], Tensor],
+    rates: Sequence[float],
+    hidden: int,
+    batch: int,
+    compute: Compute,
+) -> Tensor:
+    """Train an MLP from embeddings to prototypes, for an epoch at each of the learning `rates`.
+
+    The loss is the cross-entropy of the cosine logits plus `offsets(logits, labels)`.
+    """
+    features, labels, embeddings = data.features, data.labels, data.embeddings
+    network = Mlp(embeddings.shape[1], hidden, features.shape[1]).to(features.device)
+    adam = Adam([network], compute, rates[0], _BETAS)
+    for rate in rates:
+        adam.lr = rate
+        for rows in _epoch(len(features), features.device, batch):
+            logits = cosine_logits(features[rows], F.normalize(network(embeddings)))
+            adam.minimise(F.cross_entropy(logits + offsets(logits.detach(), labels[rows]), labels[rows]))
+    return F.normalize(network(embeddings)).detach()
+
+
 class Adjusted(FinalClassifier):
     """Zero-shot logit adjustment (Chen et al. 2022): cosine logits against prototypes made from embeddings.
 
@@ -217,23 +247,20 @@ class Adjusted(FinalClassifier):
     together as the unseen ones. Scoring leaves the prior out, which undoes the bias towards seen classes.
     """
 
-    epochs, hidden, temperature, seen_odds, synthetic = 30, 1024, 0.04, 100.0, 10
+    epochs, hidden, seen_odds, synthetic = 30, 1024, 100.0, 10
     prototypes: Tensor
 
     def __init__(self, classes: int, width: int, rows: int) -> None:
         super().__init__(classes, width, rows)
         self.register_buffer("prototypes", torch.empty(classes, width))
 
-    @torch.enable_grad()
     def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
-        embeddings = F.normalize(task.embeddings - task.embeddings.mean(0))
-        network = Mlp(embeddings.shape[1], self.hidden, features.shape[1]).to(features.device)
-        adam = Adam([network], task.compute, 1e-3, _BETAS)
-        prior = self.log_prior(labels.bincount(minlength=len(embeddings)), task.unseen)
-        for rows in (rows for _ in range(self.epochs) for rows in _epoch(len(features), features.device)):
-            logits = F.normalize(features[rows]) @ F.normalize(network(embeddings)).T / self.temperature
-            adam.minimise(F.cross_entropy(logits + prior, labels[rows]))
-        self.prototypes.copy_(F.normalize(network(embeddings)).detach())
+        data = TrainingSet(features, labels, F.normalize(task.embeddings - task.embeddings.mean(0)))
+        prior = self.log_prior(labels.bincount(minlength=len(task.embeddings)), task.unseen)
+        rates = [1e-3] * self.epochs
+        self.prototypes.copy_(
+            learn_prototypes(data, lambda *_: prior, rates, self.hidden, BATCH, task.compute)
+        )
         yield
 
     def log_prior(self, counts: Tensor, unseen: Tensor) -> Tensor:
@@ -241,7 +268,7 @@ class Adjusted(FinalClassifier):
         return (counts / group).log()
 
     def forward(self, features: Tensor) -> Tensor:
-        return F.normalize(features) @ self.prototypes.T / self.temperature
+        return cosine_logits(features, self.prototypes)
 
 
 CLASSIFIERS: dict[str, type[FinalClassifier]] = {

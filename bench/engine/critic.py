@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from bench.engine.adam import Adam
 from bench.engine.inputs import Batch, TrainingSet
 from bench.engine.layers import LEAK, Linear
+from bench.engine.pairs import PairScores
 from bench.settings import Count, TrainingSettings, Weight
 
 
@@ -41,23 +42,35 @@ class Critic(nn.Module):
     def forward(self, features: Tensor, *conditions: Tensor) -> Tensor:
         return self.score(self.layer(features, *conditions))
 
+    def every_pair(self, features: Tensor, conditions: Tensor) -> Tensor:
+        """A score for each row with each condition, such as each class's embedding."""
+        rows, columns = self.layer.times(0, features), self.layer.times(1, conditions) + self.layer.bias
+        if self.layer.fast:
+            return PairScores.apply(rows, columns, self.weight) + self.bias
+        return self.score(rows[:, None] + columns)
+
     def score(self, preactivation: Tensor) -> Tensor:
         return F.leaky_relu(preactivation, LEAK) @ self.weight + self.bias
 
 
-def critic_terms(critic: nn.Module, real: Tensor, fake: Tensor, *conditions: Tensor) -> tuple[Tensor, Tensor]:
+def critic_terms(
+    critic: nn.Module, real: Tensor, fake: Tensor, *conditions: Tensor, elementwise: bool = False
+) -> tuple[Tensor, Tensor]:
     """The two terms of WGAN-GP: `E[D(real)] - E[D(fake)]`, and `E[(|grad D(mix)| - 1)^2]`.
 
     The gradient is with respect to the features alone. Any module can be the critic; a `Critic` on
-    the fast path needs no second backward pass.
+    the fast path needs no second backward pass. With `elementwise`, each value is mixed by its own share.
     """
     real, fake = real.detach(), fake.detach()
-    share = torch.rand(len(real), 1, device=real.device)
+    share = torch.rand(len(real), real.shape[1] if elementwise else 1, device=real.device)
     if type(critic) is Critic and critic.layer.fast:
         both = critic.layer(torch.stack([real, fake]), *conditions)
         real_score, fake_score = critic.score(both).mean(1)
-        # The layer is affine, so the mix's preactivation is the same mix of the other two.
-        mixed = torch.lerp(both[1].detach(), both[0].detach(), share)
+        with torch.no_grad():  # the layer is affine, so the mix's preactivation follows from the other two
+            if elementwise:
+                mixed = both[1] + critic.layer.times(0, share * (real - fake))
+            else:
+                mixed = torch.lerp(both[1], both[0], share)
         slope = mixed.gt_(0).clamp_min_(LEAK)
         gradient = critic.layer.times(0, slope * critic.weight, transpose=False)
     else:
@@ -74,6 +87,13 @@ def critic_step(
     distance, steepness = critic_terms(critic, batch.features, fake, batch.embeddings)
     adam.minimise(weight * (penalty * steepness - distance))
     return {"wasserstein": distance, "penalty": steepness}
+
+
+def adapt_penalty(weight: Tensor, penalty: Tensor) -> None:
+    """TF-VAEGAN's rule for the gradient penalty's `weight`, which it changes in place."""
+    factor = torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))
+    # The floor keeps a long run of divisions from reaching 0, which no multiplication leaves.
+    weight.mul_(factor).clamp_min_(1e-30)
 
 
 def critic_rounds(

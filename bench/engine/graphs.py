@@ -88,8 +88,14 @@ def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Te
                 with _waits_refused():
                     step()
             gc.collect()  # an earlier run's graph, if collected in mid-capture, would invalidate this one
-            with torch.cuda.graph(graph, stream=side):
-                losses = step()
+            try:
+                with torch.cuda.graph(graph, stream=side):
+                    losses = step()
+            except RuntimeError:
+                # In PyTorch 2.11, which GPU hosts still have, only a finished capture frees the generator.
+                with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=side):
+                    torch.zeros((), device=device)
+                raise
         finally:
             main.wait_stream(side)
 

@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from bench.engine.adam import Adam
-from bench.engine.inputs import TrainingSet
+from bench.engine.inputs import Pool, TrainingSet
 from bench.engine.products import FastWeight
 
 _PLAIN = (bool, int, float, str, np.number, type(None))
@@ -110,7 +110,7 @@ def _parts(item: object) -> Iterator[tuple[object, object]]:
         )
     elif isinstance(item, list | tuple | deque):
         yield from enumerate(item)
-    elif not isinstance(item, type | types.ModuleType | logging.Logger | TrainingSet | FastWeight):
+    elif not isinstance(item, type | types.ModuleType | logging.Logger | TrainingSet | Pool | FastWeight):
         skipped = _MACHINERY if isinstance(item, nn.Module) else ()
         yield from (
             (name, each) for name, each in getattr(item, "__dict__", {}).items() if name not in skipped

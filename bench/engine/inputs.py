@@ -31,12 +31,36 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Pool:
+    """What only a transductive method gets: rows without labels, and every class's embedding."""
+
+    features: Tensor
+    embeddings: Tensor
+    """The seen classes', then the unseen ones'."""
+    unseen: Tensor
+    shares: Tensor
+    """Each class's share of the rows, as far as the method is told. They add up to 1."""
+
+    def sample(self, size: int) -> Tensor:
+        """Rows drawn uniformly, with replacement."""
+        rows = torch.randint(len(self.features), (size,), device=self.features.device)
+        return self.features.index_select(0, rows)
+
+    def sample_embeddings(self, size: int) -> Tensor:
+        """Of classes drawn by their shares."""
+        bounds = self.shares.cumsum(0)[:-1]
+        classes = torch.bucketize(torch.rand(size, device=bounds.device), bounds, right=True)
+        return self.embeddings.index_select(0, classes)
+
+
+@dataclass(frozen=True)
 class TrainingSet:
     """The training rows, on the device. Labels count from 0 and index `embeddings`."""
 
     features: Tensor
     labels: Tensor
     embeddings: Tensor
+    pool: Pool | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

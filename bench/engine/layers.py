@@ -101,11 +101,11 @@ class Generator(Mlp):
         self,
         code: int,
         embedding: int,
-        hidden: int,
+        hidden: int | Sequence[int],
         features: int,
         ending: Literal["relu", "sigmoid", "linear"],
     ) -> None:
-        super().__init__([code, embedding], hidden, features)
+        super().__init__([code, embedding], *([hidden] if isinstance(hidden, int) else hidden), features)
         self.code, self.ending = code, ending
 
     def noise(self, embeddings: Tensor) -> Tensor:
@@ -154,6 +154,12 @@ class Encoder(Mlp):
 def squared_error(guess: Tensor, target: Tensor) -> Tensor:
     """Summed over dimensions, averaged over rows."""
     return F.mse_loss(guess, target, reduction="sum") / len(target)
+
+
+def weighted_error(guess: Tensor, target: Tensor) -> Tensor:
+    """TF-VAEGAN's weighted L1: each |difference| weighs its square over the length of the row's."""
+    gaps = (guess - target).abs()
+    return (gaps.pow(3).sum(1) / gaps.norm(dim=1).clamp_min(1e-12)).mean()
 
 
 def cross_entropy_error(guess: Tensor, target: Tensor) -> Tensor:

@@ -95,7 +95,7 @@ def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method
         parts.setdefault(part, {})[rest] = tensor
     try:
         if version == 1:
-            _from_format_1(facts, parts)
+            _from_format_1(known[name], facts, parts)
         changed = _answers_changed(folder, known[name], facts, parts)
         fitted = _assemble(kind, known[name], facts, parts, compute)
     except Exception as error:  # the method's code may raise anything
@@ -111,13 +111,15 @@ def load[F: Fitted](kind: type[F], folder: Path, known: Mapping[str, type[Method
     return fitted
 
 
-def _from_format_1(facts: Any, parts: dict[str, State]) -> None:
+def _from_format_1(method: type[Method], facts: Any, parts: dict[str, State]) -> None:
     """It had one kind of classifier, at its default level; unscaled features as they were; lone weight0s."""
     facts["choices"] |= {"conventional_kind": facts["choices"]["kind"], "conventional_level": None}
     facts |= {"loads": {}, "columns": {"features": [], "embedding": []}}
     for state in (parts["method"], parts["classifier"]):
         for name in [name for name in state if name.endswith("weight0") and f"{name[:-1]}1" not in state]:
             state[name[:-1]] = state.pop(name)
+    if any(getattr(each, "name", "") == "blend" for each in method.__mro__):  # it had a fixed kernel
+        facts["settings"] |= {"learned": False, "likeness_penalty": 0}
     width = facts["shape"]["features"]
     parts["scaler"] |= {"origin": torch.zeros(width), "unit": torch.ones(width)}
 

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bench.data.dataset import Dataset
-from bench.engine import Shape, Task, TrainingSet
+from bench.data.pool import unlabelled
+from bench.engine import Pool, Shape, Task, TrainingSet
 from bench.engine.classifiers import FinalClassifier
 from bench.engine.device import Compute
 from bench.engine.inputs import CHUNK_ROWS
@@ -20,7 +21,7 @@ from bench.engine.snapshots import State
 from bench.errors import DivergedError
 from bench.method import Method
 from bench.registry import origin
-from bench.settings import Settings
+from bench.settings import Settings, pool_of
 
 
 class Model:
@@ -36,16 +37,29 @@ class Model:
 
     @classmethod
     def of(cls, method: type[Method], settings: Settings, dataset: Dataset, compute: Compute) -> Self:
-        """Reads the training rows and their classes' embeddings, and nothing else of `dataset`."""
+        """Reads the training rows and their classes' embeddings. For a transductive method, the pool too."""
         classes = dataset.classes if dataset.shots else dataset.seen_classes
         features, embeddings = dataset.features[dataset.train_rows], dataset.embeddings[classes]
         self = cls(method, settings, Shape(features.shape[1], embeddings.shape[1], len(classes)), compute)
         rows, vectors = self.tensor(features), self.tensor(embeddings)
         self.scaler.fit(rows, vectors)
         labels = self.tensor(dataset.positions(dataset.train_rows))
-        self.data = TrainingSet(self.scaler.features(rows), labels, self.scaler.embeddings(vectors))
         self.seen = len(dataset.seen_classes)
+        self.data = TrainingSet(
+            self.scaler.features(rows), labels, self.scaler.embeddings(vectors), self._pool(dataset)
+        )
         return self
+
+    def _pool(self, dataset: Dataset) -> Pool | None:
+        if (name := pool_of(self.method.settings)) == "none":
+            return None
+        given = unlabelled(dataset, name)
+        return Pool(
+            self.rows(dataset.features[given.rows], transformed=False),
+            self.scaler.embeddings(self.tensor(dataset.embeddings[dataset.classes])),
+            self.tensor(np.arange(len(dataset.classes)) >= self.seen),
+            self.tensor(given.shares),
+        )
 
     @property
     def generates(self) -> bool:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from bench.data.dataset import Dataset
+from bench.data.pool import unlabelled
 from bench.engine import NUMERICS_VERSION, Trainer
 from bench.engine.device import Compute
 from bench.engine.internals import edits, unsaved_buffers
@@ -23,7 +24,7 @@ from bench.method import Method
 from bench.model.scaled import Model
 from bench.registry import Origin, origin
 from bench.registry.code import named_files
-from bench.settings import AFTER_TRAINING, Settings, spell
+from bench.settings import AFTER_TRAINING, Settings, pool_of, spell
 
 WHOLE = "1"
 """The last checkpoint, and a closed-form method's only one."""
@@ -57,7 +58,10 @@ class Training:
     def id(self) -> str:
         code = self.method.name, origin(self.method).digest, NUMERICS_VERSION
         settings = self.settings.spelt(without=(*AFTER_TRAINING, *self.method.after_training))
-        return digest(code, settings, self.dataset.training_digest, self.seed, self.compute.precision)
+        data = [self.dataset.training_digest]
+        if (pool := pool_of(self.settings)) != "none":
+            data.append(unlabelled(self.dataset, pool).digest)
+        return digest(code, settings, *data, self.seed, self.compute.precision)
 
     def run(self, models: Path | None = None) -> Trained:
         """With a `models` folder, reuse or resume this training if it is there, and leave it there."""

@@ -44,6 +44,8 @@ def space(method: type[Method], settings: Settings, fixed: Collection[str] = ())
         is_scale = all(type(each) in (int, float) and each > 0 for each in values)
         usual[key] = {"between": [min(values) / 3, 3 * max(values)]} if is_scale else values
     declared = usual | {choose("setting", key, asdict(settings)): own for key, own in method.search.items()}
+    if "pool" in declared:
+        raise InputError(f"{method.name}: a search cannot draw the pool, which decides where it is ranked.")
     return {key: _range(settings, key, own) for key, own in declared.items() if key not in fixed and own}
 
 

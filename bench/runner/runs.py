@@ -29,7 +29,7 @@ from bench.protocol.tuning import candidates, counts, space, tune
 from bench.registry import origin, preset
 from bench.results.store import FORMAT_VERSION, Record, Store, probe_id
 from bench.schema import Cell
-from bench.settings import BUDGETS, Settings
+from bench.settings import BUDGETS, Settings, pool_of
 
 _WIDE = 10_000
 """No smaller setting takes a built-in method past the limit of weights."""
@@ -58,9 +58,8 @@ class Experiment:
         self.dataset = few_shot(dataset, shots) if shots else dataset
         self.task = tasks_of(dataset)[-1]
         """The one that chooses among candidates."""
-        self.cell = Cell(
-            method.name, self.settings.variant(usual), *dataset.identity, budget, shots, search=search
-        )
+        variant, pool = self.settings.variant(usual), pool_of(self.settings)
+        self.cell = Cell(method.name, variant, *dataset.identity, budget, shots, search=search, pool=pool)
         fixed = [key.replace("-", "_").lower() for key in changes]
         self.search = (
             Search(search, space(method, self.settings, fixed), _fold_rows(dataset, self.task))

@@ -1,0 +1,48 @@
+"""Our transductive baseline: the Gaussian model, with its means moved to the pool's rows by EM."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from bench.engine import Trainer, TrainingSet
+from bench.settings import Count, PoolSettings, Positive, Weight
+from methods.gaussian import Gaussian, GaussianSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianEmSettings(GaussianSettings, PoolSettings):
+    rounds: Count = 10
+    """Rounds of EM."""
+    unseen_boost: Weight = 0.3
+    """Added to the unseen classes' scores in EM, in units of the scores' spread."""
+    start_rows: Positive = 10.0
+    """An unseen class's regressed mean counts as this many rows."""
+
+
+class GaussianEm(Gaussian[GaussianEmSettings]):
+    """The Gaussian model, whose means move to the pooled rows that they explain. The covariance stays."""
+
+    name = "gaussian-em"
+    defaults = GaussianEmSettings()
+
+    def fit(self, data: TrainingSet, trainer: Trainer) -> None:
+        super().fit(data, trainer)
+        settings, pool = self.settings, data.pool
+        assert pool
+        means = start = super().class_means(pool.embeddings, pool.unseen)
+        counts = torch.where(pool.unseen, settings.start_rows, data.labels.bincount(minlength=len(start)))
+        spread = self.likelihood(data.features, self.means).std(1).mean()
+        prior = pool.shares.log() + settings.unseen_boost * spread * pool.unseen
+        for _ in range(settings.rounds):
+            posterior = (self.likelihood(pool.features, means) + prior).softmax(1)
+            sums = counts[:, None] * start + posterior.T @ (pool.features - self.centre)
+            means = sums / (counts + posterior.sum(0))[:, None]
+        self.pool_embeddings, self.moves = pool.embeddings, means - start
+
+    def class_means(self, embeddings: Tensor, unseen: Tensor) -> Tensor:
+        """A class is known by its embedding. One that the pool did not have stays where it is regressed."""
+        same = F.normalize(embeddings) @ F.normalize(self.pool_embeddings).T > 1 - 1e-5
+        moves = F.normalize(same.to(self.moves.dtype), p=1) @ self.moves
+        return super().class_means(embeddings, unseen) + moves
