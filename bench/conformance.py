@@ -21,11 +21,12 @@ from bench.protocol.choice import leader, objective
 from bench.protocol.predictions import ZSL
 from bench.protocol.tuning import candidates, tune
 from bench.registry import preset
+from bench.settings import pool_of
 
 MARGIN = 35
 """Points of T1 on glyphs' validation classes, where chance is 8."""
 _BRIEF = {"epochs": 2, "epoch_steps": 2, "pretrain_epochs": 1, "mapping_steps": 3, "synthetic": 8}
-_BRIEF |= {"softmax_epochs": 5}
+_BRIEF |= {"softmax_epochs": 5, "classifier_epochs": 2}
 
 
 class NonconformingError(AssertionError):
@@ -51,9 +52,13 @@ def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
     clean = _small()
     features, embeddings = np.array(clean.features), clean.embeddings.copy()
     held = np.concatenate([clean.test_seen_rows, clean.test_unseen_rows])
-    features[held] = 100 * np.random.default_rng(1).normal(size=features[held].shape)
-    embeddings[clean.unseen_classes] = embeddings[clean.unseen_classes[::-1]] + 1
-    noisy = replace(_holding(clean, features, clean.labels), embeddings=embeddings)
+    random, labels = np.random.default_rng(1), clean.labels.copy()
+    if pool_of(method.defaults) == "none":
+        features[held] = 100 * random.normal(size=features[held].shape)
+        embeddings[clean.unseen_classes] = embeddings[clean.unseen_classes[::-1]] + 1
+    else:  # it may see those rows, but not which class each has
+        labels[clean.test_unseen_rows] = random.permutation(labels[clean.test_unseen_rows])
+    noisy = replace(_holding(clean, features, labels), labels=labels, embeddings=embeddings)
     first, second = (fit_briefly(method, dataset) for dataset in (clean, noisy))
     classes = {str(label): clean.embeddings[label] for label in clean.unseen_classes}
     before, after = [each.among(classes).scores(clean.features[held]) for each in (first, second)]

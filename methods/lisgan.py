@@ -35,9 +35,7 @@ class LisGan(FClsWgan[LisGanSettings]):
     training_only = ("critic", "judge", "souls", "embeddings")
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
-        rows, labels = data.features.cpu().numpy(), data.labels.cpu().numpy()
-        souls = [centres(rows[labels == label], self.settings.souls) for label in range(len(data.embeddings))]
-        self.souls, self.embeddings = torch.as_tensor(np.stack(souls)).to(data.features), data.embeddings
+        self.souls, self.embeddings = souls_of(data, self.settings.souls), data.embeddings
         super().fit(data, trainer)
 
     def generator_loss(self, batch: Batch, fake: Tensor) -> Tensor:
@@ -59,8 +57,11 @@ class LisGan(FClsWgan[LisGanSettings]):
         return (rows[:, None] - self.souls[labels]).square().sum(2).amin(1).mean()
 
 
-def centres(rows: np.ndarray, count: int) -> np.ndarray:
-    """By k-means. A class with too few different rows repeats them."""
-    if len(distinct := np.unique(rows, axis=0)) <= count:
-        return np.resize(distinct, (count, rows.shape[1]))
-    return kmeans2(rows, count, minit="++", rng=0)[0]
+def souls_of(data: TrainingSet, count: int) -> Tensor:
+    """Each class's k-means centres. A class with too few different rows repeats them."""
+    features, labels, souls = data.features.cpu().numpy(), data.labels.cpu().numpy(), []
+    for rows in (features[labels == label] for label in range(len(data.embeddings))):
+        distinct = np.unique(rows, axis=0)
+        centres = kmeans2(rows, count, minit="++", rng=0)[0] if len(distinct) > count else distinct
+        souls.append(np.resize(centres, (count, rows.shape[1])))
+    return torch.as_tensor(np.stack(souls)).to(data.features)

@@ -8,6 +8,7 @@ import torch
 
 from bench import conformance, registry
 from bench.errors import InputError
+from bench.settings import pool_of
 from methods.cvae import Cvae
 from methods.eszsl import Eszsl
 
@@ -24,7 +25,8 @@ def test_it_conforms(check, method):
 def test_test_rows_of_a_version_1_split_change_nothing_that_is_learned_or_chosen(method, toy):
     clean = toy.load()
     held, random = np.concatenate([toy.test_seen, toy.test_unseen]), np.random.default_rng(1)
-    toy.features[held] = 100 * random.normal(size=toy.features[held].shape)
+    if pool_of(method.defaults) == "none":
+        toy.features[held] = 100 * random.normal(size=toy.features[held].shape)
     toy.labels[toy.test_seen] = random.permutation(toy.labels[toy.test_seen])
     toy.labels[toy.test_unseen] = random.permutation(toy.labels[toy.test_unseen])
     noisy = toy.load()

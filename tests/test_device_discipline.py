@@ -37,11 +37,15 @@ class Capturing(Trainer):
         ("gdan", "fp32", {"noise": "uniform", "reduction": "mean", "start_at_mean": True}),
         ("sa-vaegan", "fp32", {"distance": "cosine", "reconstruction_loss": "cross-entropy"}),
         ("sa-wgan", "fp32", {"distance": "l1", "start_at_mean": True}),
+        ("free", "fp32", {"other_centre": "nearest"}),
+        ("lisgan", "fp32", {"mean_classes": 2}),
         ("tf-vaegan", "fp32", {"critic_sees": "prior"}),
     ],
     ids=str,
 )
-def test_steps_stay_on_the_device(name, precision, changes):
+def test_steps_stay_on_the_device(name, precision, changes, monkeypatch):
+    # k-means runs once on the host, before any step.
+    monkeypatch.setattr("methods.lisgan.souls_of", lambda data, count: data.features.new_empty(4, count, 12))
     method = tiny.build(name, **changes).to(META)
     trainer = Checker(method, Compute("meta", precision))
     method.fit(tiny.training_set("meta"), trainer)

@@ -4,106 +4,40 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial import distance as distances
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
-from bench.engine import Task, Trainer
+from bench.engine import Task, Trainer, adapt_penalty
 from tests import tiny
+from tests.by_hand import (
+    PENALTY,
+    absolute,
+    affine,
+    array,
+    batch,
+    binary,
+    close,
+    cross_entropy,
+    encode,
+    leaky,
+    losses,
+    mlp,
+    noise,
+    posterior,
+    relu,
+    score,
+    squared,
+    unit,
+    weighted,
+    wgan,
+    with_feedback,
+)
 from tests.tiny import BATCH, CODE, SHAPE, probe
-
-PENALTY = 10
 
 
 @pytest.fixture(autouse=True)
 def _exact():
     with tiny.float64():
         yield
-
-
-def array(tensor):
-    return tensor.detach().numpy()
-
-
-def batch(size=BATCH):
-    return map(array, tiny.frozen_batch(size))
-
-
-def noise():
-    return array(tiny.normal(BATCH, CODE))
-
-
-def close(*values):
-    return pytest.approx(list(values), rel=1e-7)
-
-
-def losses(updates):
-    return [update.loss for update in updates]
-
-
-def relu(rows):
-    return np.maximum(rows, 0)
-
-
-def leaky(rows, leak=0.2):
-    return np.where(rows > 0, rows, leak * rows)
-
-
-def unit(rows):
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def affine(layer, *inputs):
-    return np.hstack(inputs) @ np.hstack([array(block) for block in layer.weights]).T + array(layer.bias)
-
-
-def mlp(network, *inputs, leak=0.2):
-    rows = affine(network.first, *inputs)
-    for layer in network.rest:
-        rows = affine(layer, leaky(rows, leak))
-    return rows
-
-
-def score(critic, *inputs):
-    return leaky(affine(critic.layer, *inputs)) @ array(critic.weight) + array(critic.bias)
-
-
-def posterior(encoder, *inputs, leak=0.2):
-    mean, log_variance = np.hsplit(mlp(encoder, *inputs, leak=leak), 2)
-    return mean, np.exp(log_variance / 2)
-
-
-def encode(encoder, *inputs, leak=0.2, epsilon=None):
-    """A posterior sample, and the KL divergence of N(mean, deviation) from N(0, 1)."""
-    mean, deviation = posterior(encoder, *inputs, leak=leak)
-    kl = -np.log(deviation) + (deviation**2 + mean**2) / 2 - 0.5
-    return mean + deviation * (noise() if epsilon is None else epsilon), kl.sum(1).mean()
-
-
-def squared(guess, target):
-    return ((guess - target) ** 2).sum(1).mean()
-
-
-def absolute(guess, target):
-    return np.abs(guess - target).sum(1).mean()
-
-
-def binary(guess, target):
-    return -(target * np.log(guess) + (1 - target) * np.log(1 - guess)).sum(1).mean()
-
-
-def cross_entropy(logits, labels):
-    return -log_softmax(logits, axis=1)[np.arange(len(labels)), labels].mean()
-
-
-def wgan(critic, real, fake, *conditions, penalty=PENALTY):
-    """The objective that a WGAN-GP critic maximises, with the gradient by finite differences."""
-    alpha = array(tiny.uniform(len(real), 1))
-    mix = alpha * real + (1 - alpha) * fake
-    slopes = [
-        (score(critic, mix + step, *conditions) - score(critic, mix - step, *conditions)) / 2e-6
-        for step in 1e-6 * np.eye(real.shape[1])
-    ]
-    gap = score(critic, real, *conditions).mean() - score(critic, fake, *conditions).mean()
-    return gap - penalty * ((np.linalg.norm(slopes, axis=0) - 1) ** 2).mean()
 
 
 @pytest.mark.parametrize(("reduction", "kind"), [("sum", "gaussian"), ("mean", "uniform")])
@@ -227,12 +161,6 @@ def test_vaegan(sees):
     assert [update.networks for update in updates] == [{"critic"}, {"encoder", "generator"}]
 
 
-def with_feedback(method, z, a, strength):
-    hidden = leaky(affine(method.generator.first, z, a))
-    decoded = leaky(affine(method.decoder.first, expit(affine(method.generator.rest[0], hidden))))
-    return expit(affine(method.generator.rest[0], hidden + strength * leaky(mlp(method.feedback, decoded))))
-
-
 @pytest.mark.parametrize("sees", ["prior", "posterior"])
 def test_tf_vaegan_without_then_with_feedback(sees):
     method, updates = probe(
@@ -247,9 +175,9 @@ def test_tf_vaegan_without_then_with_feedback(sees):
         fake = rebuilt if sees == "posterior" else with_feedback(method, noise(), a, strength)
         vaegan = kl + binary(rebuilt, x) - 3 * score(method.critic, fake, a).mean()
         expected += [
-            absolute(unit(mlp(method.decoder, x)), a),
+            0.2 * weighted(unit(mlp(method.decoder, x)), a),
             -3 * wgan(method.critic, x, fake, a, penalty=penalty),
-            vaegan + 0.2 * absolute(unit(mlp(method.decoder, fake)), a),
+            vaegan + 0.2 * weighted(unit(mlp(method.decoder, fake)), a),
         ]
     assert losses(updates) == close(*expected)
     assert updates[2].networks == {"encoder", "generator", "decoder"}
@@ -258,9 +186,20 @@ def test_tf_vaegan_without_then_with_feedback(sees):
 
 @pytest.mark.parametrize(("penalty", "weight"), [(1.06, 11), (1.04, 10), (1.002, 10), (1.0, 10 / 1.1)])
 def test_tf_vaegan_penalty_rule(penalty, weight):
-    method = tiny.build("tf-vaegan")
-    method.adapt_penalty(torch.tensor(penalty))
-    assert method.penalty_weight.item() == pytest.approx(weight)
+    adapt_penalty(found := torch.tensor(10.0), torch.tensor(penalty))
+    assert found.item() == pytest.approx(weight)
+
+
+def test_tf_vaegan_can_leave_its_decoder_out_of_the_generators_step():
+    assert probe("tf-vaegan", freeze_decoder=True)[1][5].networks == {"encoder", "generator", "feedback"}
+
+
+@pytest.mark.parametrize("name", ["vaegan", "tf-vaegan"])
+def test_the_encoder_has_the_official_second_layer_and_betas(name):
+    method = tiny.build(name)
+    assert [len(layer.bias) for layer in method.encoder.rest] == [2 * CODE, 2 * CODE]
+    adams = method.prepare(tiny.training_set(), Trainer(method, tiny.FAST))
+    assert [adam.defaults["betas"][0] for adam in adams] == [0.5, 0.9, 0.5]
 
 
 def test_tf_vaegan_generates_features_decoded_embedding_and_decoder_hidden():

@@ -80,6 +80,7 @@ PAPER = {  # a tuple has one value for each of DATASETS
         "critic_sees": ("posterior", "posterior", "posterior", "posterior", "prior"),
         "decoder_weight": (0.01, 0.01, 0.1, 0.01, 0.01),
         "decoder_lr": 1e-4,
+        "freeze_decoder": (False, False, True, False, False),
         "feedback_lr": (1e-5, 1e-4, 1e-4, 1e-5, 1e-5),
         "train_feedback": (1, 0.1, 0.01, 1, 0.5),
         "synthesis_feedback": (1, 0.01, 0.01, 1, 0.5),
@@ -107,6 +108,69 @@ PAPER = {  # a tuple has one value for each of DATASETS
         "alignment_weight": 8.13,
         "seen_samples": 200,
     },
+    "cycle-wgan": {
+        **WGAN,
+        "critic_steps": 1,
+        "epochs": (926, 985, 350, 926, 1000),
+        "lr": (1e-4, 6.2e-4, 1e-4, 1e-4, 1e-4),
+        "critic_lr": (1e-3, 8.7e-3, 1e-3, 1e-3, 1e-3),
+        "decay": (0, 0.018, 0, 0, 0),
+        "critic_decay": (0, 0.0025, 0, 0, 0),
+        "momentum": 0.9,
+        "cycle_weight": 0.01,
+        "regressor_lr": 1e-4,
+        "pretrain_epochs": (40, 100, 40, 40, 40),
+    },
+    "ce-gzsl": {
+        **WGAN,
+        "lr": (1e-4, 5e-5, 1e-4, 1e-4, 1e-4),
+        "epochs": (450, 1000, 130, 450, 750),
+        "batch": (2048, 1024, 4096, 2048, 2048),
+        "noise": (None, None, None, None, 512),
+        "latent": 2048,
+        "projection": 512,
+        "comparator_hidden": (2048, 1024, 2048, 2048, 1024),
+        "temperature": 0.1,
+        "contrast_weight": (0.001, 0.01, 0.001, 0.001, 0.01),
+        "decay_epochs": (100, 100, 10, 100, 100),
+    },
+    "free": {
+        **VAEGAN,
+        "lr": (1e-4, 2e-4, 1e-5, 1e-4, 1e-4),
+        "epochs": (501, 601, 401, 501, 501),
+        "batch": (64, 512, 64, 64, 256),
+        "critic_steps": (1, 1, 1, 1, 5),
+        "critic_sees": ("posterior", "posterior", "posterior", "posterior", "prior"),
+        "refiner_lr": 1e-4,
+        "freeze_refiner": (False, False, True, False, False),
+        "margin": (200, 120, 50, 200, 200),
+        "balance": (0.8, 0.8, 0.5, 0.8, 0.8),
+        "other_centre": ("random", "random", "nearest", "random", "random"),
+        "cycle_weight": (0.001, 0.1, 0.001, 0.001, 0.001),
+    },
+    "dgz": {
+        **WGAN,
+        "lr": 1e-4,
+        "epochs": 2000,
+        "batch": 512,
+        "synthetic": (50, 50, 100, 50, 50),
+        "length": 5,
+        "augmentation": 0.08,
+        "unseen_weight": (2, 0.8, 0.005, 0.04, 2),
+        "classifier_hidden": 1024,
+        "classifier_epochs": 60,
+        "classifier_lr": 1e-4,
+    },
+}
+POOLED = {"pool": "mixed", "epochs": (500, 800, 800, 500, 500)}
+PAPER["vaegan-d2"] = PAPER["vaegan"] | POOLED
+PAPER["tf-vaegan-d2"] = PAPER["tf-vaegan"] | POOLED | {"critic_sees": "posterior"}
+PAPER["lisgan"] = PAPER["f-clswgan"] | {
+    "souls": 3,
+    "mean_weight": (0.01, 0.3, 0.001, 0.3, 0.1),
+    "row_weight": (1e-3, 3e-5, 3e-5, 3e-4, 0.03),
+    "mean_rows": 20,
+    "mean_classes": None,
 }
 
 
@@ -143,8 +207,9 @@ def distinct_presets():
 @pytest.mark.parametrize(("name", "dataset"), distinct_presets())
 def test_a_step_with_each_paper_preset_trains_every_network(name, dataset):
     settings, data = preset(methods()[name], "paper", dataset), tiny.training_set()
-    if name == "tf-vaegan":  # its feedback network is hidden x hidden, however narrow the data
-        settings = settings.changed({"hidden": 256})
+    # Some layers are hidden x hidden, however narrow the data.
+    sizes = {key: min(getattr(settings, key), 128) for key in ("hidden", "batch") if hasattr(settings, key)}
+    settings = settings.changed(sizes)
     with tiny.FAST.seeded(0):
         method = methods()[name](settings, tiny.SHAPE)
         before = {key: weight.clone() for key, weight in method.named_parameters() if weight.dim() == 2}

@@ -19,7 +19,7 @@ def test_a_methods_look_does_not_depend_on_its_company():
     methods = [*BUILT_IN, "plugin"]
     together = looks(methods)
     assert together == [looks([method])[0] for method in methods]
-    assert len({look.colour for look in together}) == 12
+    assert len(set(together)) == len(methods)
 
 
 def test_lines_of_one_colour_differ_otherwise():

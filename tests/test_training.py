@@ -70,14 +70,22 @@ def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeyp
 
 GOLDEN = {
     2: {
+        "ale": -0.26456402,
         "cada-vae": -0.05415869,
+        "ce-gzsl": -0.37041735,
         "cvae": 0.17520921,
+        "cycle-wgan": -0.82491961,
+        "dgz": -0.16486124,
         "f-clswgan": -1.07281084,
+        "free": 9.11665930,
         "gdan": 0.82511044,
+        "lisgan": -0.67977309,
         "sa-vaegan": 4.44720018,
         "sa-wgan": 5.46757351,
-        "tf-vaegan": 6.33050016,
-        "vaegan": 0.60898063,
+        "tf-vaegan": 5.22196761,
+        "tf-vaegan-d2": 4.10208430,
+        "vaegan": 0.37099430,
+        "vaegan-d2": 0.70000558,
     }
 }
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from bench.data.dataset import Dataset
 from bench.data.splits import fold
-from bench.engine import Batch, Shape, Trainer, TrainingSet
+from bench.engine import Adam, Batch, Pool, Shape, Trainer, TrainingSet
 from bench.engine.device import Compute
 from bench.engine.trainer import History, Stage
 from bench.method import Method
@@ -61,7 +61,10 @@ def training_set(device: str = "cpu") -> TrainingSet:
     jitter = torch.empty(len(labels), SHAPE.features).uniform_(0, 0.2, generator=generator)
     embeddings = torch.empty(SHAPE.classes, SHAPE.embedding).normal_(generator=generator)
     parts = centres[labels] + jitter, labels, nn.functional.normalize(embeddings)
-    return TrainingSet(*(part.to(device) for part in parts))
+    others = nn.functional.normalize(torch.empty(2, SHAPE.embedding).normal_(generator=generator))
+    rows = torch.empty(20, SHAPE.features).uniform_(generator=generator)
+    pool = rows, torch.cat([parts[2], others]), torch.arange(6) >= 4, torch.tensor([1, 1, 1, 1, 2, 2]) / 8
+    return TrainingSet(*(part.to(device) for part in parts), Pool(*(part.to(device) for part in pool)))
 
 
 def build(name: str, **changes: object) -> Any:
@@ -167,7 +170,7 @@ class _Recorder:
     """An optimiser that records its update instead of making it."""
 
     def __init__(self, method: Method, networks: Sequence[nn.Module], updates: list[Update]) -> None:
-        own = set(nn.ModuleList(networks).parameters())
+        own = set(Adam(networks, REFERENCE, 1, (0.0, 0.0)).weights)
         self.weights = {name: weight for name, weight in method.named_parameters() if weight in own}
         self.updates = updates
 

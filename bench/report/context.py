@@ -32,6 +32,11 @@ EARLY_TRIALS = (
     "Early trials that shaped the recipes, `gaussian` and the protocol were scored on the test rows of FLO, "
     "CUB2010 and CUB, so scores on those may be a little high. AWA2, SUN and aPY are the untouched test."
 )
+TRANSDUCTIVE = (
+    "A transductive method also trains on the test rows, without their labels, so it has a board of its own. "
+    "The `mixed` pool is all test rows. Published code takes the `unseen` pool: only the unseen classes' "
+    "rows, and each class's share of them."
+)
 FIRST_PROTOCOL = (
     "Results marked `first protocol` come from an earlier zslbench. Their seeds shared one tuning run and "
     "their softmax had 25 epochs, so their intervals are too narrow and their generators may rank too low. "
@@ -47,6 +52,7 @@ def departures(results: Results) -> list[str]:
             known = [f"Neither paper has numbers for {data.label}."]
         lines += [*known, FLO * (data.dataset.casefold() == "flo"), FINE_TUNED * data.is_fine_tuned]
     lines += [QUICK * any(cell.budget == "quick" for cell in cells), SELECTION, EARLY_TRIALS]
+    lines.append(TRANSDUCTIVE * any(cell.pool != "none" for cell in cells))
     lines.append(FIRST_PROTOCOL * any(cell.protocol == 1 for cell in cells))
     return list(dict.fromkeys(filter(None, lines)))
 

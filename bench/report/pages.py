@@ -52,7 +52,8 @@ def pages(results: Results, boards: list[Board]) -> Pages:
     )
     bodies: Pages = {page: [] for page in TITLES}
     entries: dict[str, list[Item]] = {page: [] for page in TITLES}
-    bodies[INDEX] = [*_index(results, boards, curves), *(_published(results, boards) if is_test else [])]
+    inductive = [board for board in boards if board.terms.pool == "none"]
+    bodies[INDEX] = [*_index(results, boards, curves), *(_published(results, inductive) if is_test else [])]
     for study in results.definitions():
         if study.name == MAIN or not (is_test or (study.name in results.lines and not study.probe())):
             continue

@@ -23,7 +23,7 @@ def tables(study: Study, results: Results) -> Iterator[Table]:
     groups: dict[Terms, list[Planned]] = defaultdict(list)
     lines = results.lines.get(study.name, [])
     for line in (line for line in lines if line.results.cell.budget != OUTSIDE):
-        groups[line.results.terms._replace(data=Data("", "", "", "", 0))].append(line)
+        groups[line.results.study_terms._replace(data=Data("", "", "", "", 0))].append(line)
     outside = [line for line in lines if line.results.cell.budget == OUTSIDE]
     for terms in sorted(groups):
         # The name of a lone table does not depend on how it was run, so a paper's \input keeps working.
@@ -58,11 +58,15 @@ def _table(study: Study, name: str, terms: Terms, lines: list[Planned], outside:
     is_outside = {
         label: any(each.cell.budget == OUTSIDE for each in own.values()) for label, own in rows.items()
     }
-    ranked = [own for label, own in scores.items() if not is_outside[label]]
-    best = [
-        max((round(each.mean, 1) for each in column if each), default=None)
-        for column in zip(*ranked, strict=True)
-    ]
+    marks = {label: max(each.pool_mark for each in own.values()) for label, own in rows.items()}
+
+    def best(label: str) -> list[float | None]:
+        """Of the ranked rows with this one's pool."""
+        ranked = [own for name, own in scores.items() if not is_outside[name] and marks[name] == marks[label]]
+        return [
+            max((round(x.mean, 1) for own in ranked if (x := own[at])), default=None)
+            for at in range(len(slots))
+        ]
 
     def row(label: str) -> Row:
         remarks = dict.fromkeys(
@@ -75,9 +79,11 @@ def _table(study: Study, name: str, terms: Terms, lines: list[Planned], outside:
                 study.intervals,
                 bold=not is_outside[label] and bool(score and round(score.mean, 1) == top),
             )
-            for score, top, (each, _) in zip(scores[label], best, slots, strict=True)
+            for score, top, (each, _) in zip(scores[label], best(label), slots, strict=True)
         ]
-        return [Text(label, notes=(*[OUTSIDE_NOTE] * is_outside[label], *remarks)), *texts]
+        pool = marks[label] and f"{marks[label].capitalize()}: it is bold only against rows of that kind."
+        notes = filter(None, [OUTSIDE_NOTE * is_outside[label], pool, *remarks])
+        return [Text(label, notes=tuple(notes)), *texts]
 
     quoted = _published(study, slots) if terms.scores == "test" else []
     blocks = [*quoted, Block([row(label) for label in rows], "Measured" * bool(quoted))]

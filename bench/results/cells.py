@@ -40,9 +40,9 @@ class Terms(NamedTuple):
 
     @property
     def marks(self) -> list[str]:
-        marks = [f"{self.pool} pool"] * (self.pool != "none") + [f"earlier {self.earlier}"] * bool(
-            self.earlier
-        )
+        marks = [f"transductive, {self.pool} pool"] * (self.pool != "none") + [
+            f"earlier {self.earlier}"
+        ] * bool(self.earlier)
         marks += [f"best of {self.search} candidates"] * (self.search > 1) + ["validation scores"] * (
             self.scores != "test"
         )
@@ -119,6 +119,15 @@ class CellResults:
         return Terms(
             PROTOCOL - cell.protocol, cell.data, cell.budget, cell.pool, earlier, cell.search, self.scored_on
         )
+
+    @property
+    def study_terms(self) -> Terms:
+        """A study may compare rows with different pools, and marks each. No leaderboard does."""
+        return self.terms._replace(pool="none")
+
+    @property
+    def pool_mark(self) -> str:
+        return f"transductive, {self.cell.pool} pool" * (self.cell.pool != "none")
 
     @property
     def reported(self) -> list[tuple[str, str]]:

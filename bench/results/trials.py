@@ -140,7 +140,7 @@ class Trial:
 def trials_of(study: Study, results: Results) -> list[Trial]:
     groups, probes = defaultdict(list), defaultdict(list)
     for line in results.lines.get(study.name, []):
-        terms = line.results.terms
+        terms = line.results.study_terms
         groups[terms._replace(data=terms.data._replace(shots=0)) if study.shots else terms].append(line)
     if groups and study.probe():
         for probe in (frame := results.files.probes)[frame.study == study.name].itertuples():
@@ -158,9 +158,8 @@ def _arms(study: Study, lines: list[Planned], probes: dict[str, list[Any]]) -> l
         else:
             scores = {name: each for name in METRICS if (each := own.estimate(name, study.classifier))}
             collapse = (seeds := own.collapses(study.classifier)) and f"collapsed ({seeds})"
-            outcomes[Place(line.setting, line.x)] = Outcome(
-                own, scores, {}, own.absence or "missing", "; ".join(filter(None, [own.remark, collapse]))
-            )
+            remark = "; ".join(filter(None, [own.pool_mark, own.remark, collapse]))
+            outcomes[Place(line.setting, line.x)] = Outcome(own, scores, {}, own.absence or "missing", remark)
     planned = {line.row for line in lines}
     unplanned = [Arm(row.label, "", row.method) for row in study.rows if row.label not in planned]
     labels = [row.label for row in study.rows]
@@ -183,7 +182,7 @@ def _probed(study: Study, results: CellResults, by_run: dict[str, list[Any]]) ->
     probes = [probe for run in results.runs for probe in by_run.get(run, [])]
     failed = len({probe.run_id for probe in probes if probe.status != "ok"})
     unprobed = 0 if study.output == "tsne" else sum(run not in by_run for run in results.runs)
-    remarks = [results.remark, failed and f"the probe of {counted(failed, 'seed')} failed"]
+    remarks = [results.pool_mark, results.remark, failed and f"the probe of {counted(failed, 'seed')} failed"]
     remarks.append(unprobed and f"the probe of {counted(unprobed, 'seed')} is missing")
     lines: dict[int, dict[str, list[Any]]] = {count: {} for count in study.counts or [0]}
     for probe in probes:

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import textwrap
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -28,6 +27,17 @@ BUILT_IN = {
     "gaussian": ("#332288", ">"),
     "eszsl": ("#8C510A", "p"),
     "blend": ("#000000", "*"),
+    # Relatives share a colour, and differ in marker.
+    "vaegan-d2": ("#E69F00", "X"),
+    "tf-vaegan-d2": ("#009E73", "p"),
+    "gaussian-em": ("#332288", "D"),
+    "lisgan": ("#CC79A7", "o"),
+    "cycle-wgan": ("#CC79A7", "^"),
+    "free": ("#009E73", "s"),
+    "ce-gzsl": ("#EE3377", "v"),
+    "dgz": ("#666666", "P"),
+    "ale": ("#8C510A", "^"),
+    "sae": ("#8C510A", "<"),
 }
 OTHER_COLOURS = ("#117733", "#44AA99", "#AA4499", "#CC6677", "#661100", "#6699CC", "#997700")
 MARKERS = "os^DvPX<>p*"
@@ -59,14 +69,12 @@ def look_of(method: str) -> Look:
 
 
 def looks(methods: Iterable[str]) -> list[Look]:
-    """For the lines of one figure. Those of one colour, such as a method's variants, differ otherwise."""
-    earlier: Counter[str] = Counter()
-    first: dict[str, int] = {}
-    result = []
+    """For the lines of one figure. Those that would look alike, such as a method's variants, differ."""
+    result: list[Look] = []
     for colour, marker, _ in map(look_of, methods):
-        index = first.setdefault(colour, MARKERS.index(marker)) + earlier[colour]
-        result.append(Look(colour, MARKERS[index % len(MARKERS)], DASHES[earlier[colour] % len(DASHES)]))
-        earlier[colour] += 1
+        markers = (MARKERS[(MARKERS.index(marker) + at) % len(MARKERS)] for at in range(60))
+        options = [Look(colour, own, DASHES[at % len(DASHES)]) for at, own in enumerate(markers)]
+        result.append(min(options, key=result.count))
     return result
 
 
