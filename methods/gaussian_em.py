@@ -13,12 +13,13 @@ from methods.gaussian import Gaussian, GaussianSettings
 
 @dataclass(frozen=True, kw_only=True)
 class GaussianEmSettings(GaussianSettings, PoolSettings):
+    ridge: Positive | None = 0.05
     rounds: Count = 10
     """Rounds of EM."""
     unseen_boost: Weight = 0.3
     """Added to the unseen classes' scores in EM, in units of the scores' spread."""
-    start_rows: Positive = 10.0
-    """An unseen class's regressed mean counts as this many rows."""
+    start_rows: Positive | None = None
+    """An unseen class's regressed mean counts as this many rows. None chooses it on validation."""
 
 
 class GaussianEm(Gaussian[GaussianEmSettings]):
@@ -30,7 +31,7 @@ class GaussianEm(Gaussian[GaussianEmSettings]):
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         super().fit(data, trainer)
         settings, pool = self.settings, data.pool
-        assert pool
+        assert pool and settings.start_rows
         means = start = super().class_means(pool.embeddings, pool.unseen)
         counts = torch.where(pool.unseen, settings.start_rows, data.labels.bincount(minlength=len(start)))
         spread = self.likelihood(data.features, self.means).std(1).mean()

@@ -1,7 +1,10 @@
+import multiprocessing
 import os
+import runpy
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,8 @@ import torch
 from scipy.io import savemat
 
 ROOT = Path(__file__).parents[1]
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["tests.conftest", "pandas", "scipy.optimize", "seaborn"])
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,6 +25,7 @@ def isolated(tmp_path_factory):
         patch.setenv("BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one worker, unless a test asks for more
         patch.delenv("BENCH_DATA", raising=False)
         yield
 
@@ -79,15 +85,10 @@ class Bench:
         self.folder = folder
 
     def start(self, *arguments, **variables):
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]),
-            **variables,
-        }
         return subprocess.Popen(
             [sys.executable, "-m", "bench", *map(str, arguments)],
             cwd=self.folder,
-            env=environment,
+            env=self.environment(variables),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -97,13 +98,28 @@ class Bench:
         )
 
     def __call__(self, *arguments, status=0, **variables):
-        process = self.start(*arguments, **variables)
-        try:
-            output = process.communicate(timeout=300)[0]
-        finally:
+        """In a fork of a process that has imported the libraries, which saves seconds each time."""
+        with tempfile.NamedTemporaryFile() as log:
+            given = self.folder, list(map(str, arguments)), self.environment(variables), log.name
+            (process := FORKS.Process(target=command, args=given)).start()
+            process.join(300)
             process.kill()
-        assert process.returncode == status, output
+            output = log.read().decode()
+        assert process.exitcode == status, output
         return output
+
+    def environment(self, variables):
+        return {**os.environ, "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]), **variables}
+
+
+def command(folder, arguments, environment, log):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv, sys.path[:0] = ["bench", *arguments], environment["PYTHONPATH"].split(os.pathsep)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    runpy.run_module("bench", run_name="__main__")
 
 
 @pytest.fixture

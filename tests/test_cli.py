@@ -27,7 +27,7 @@ def test_run_then_report_with_no_data(bench, tmp_path):
     assert metrics.query("method == 'cvae' and metric == 'T1'").groupby("seed").value.sum().nunique() == 2
 
     assert "0 to do" in bench(*job)
-    bench(*job, "--results", "again", "--jobs", 1)
+    bench(*job, "--results", "again", "--jobs", 2, LOKY_MAX_CPU_COUNT="2")
     assert (tmp_path / "again" / "metrics.csv").read_text() == (
         tmp_path / "results" / "metrics.csv"
     ).read_text()

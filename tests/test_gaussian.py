@@ -89,7 +89,7 @@ def test_a_round_of_em_moves_each_mean_to_its_rows_and_leaves_a_new_class_alone(
     dataset = toy.load()
     (plain, _), (model, task) = (
         fitted(Gaussian, dataset),
-        fitted(GaussianEm, dataset, rounds=1, unseen_boost=0.3),
+        fitted(GaussianEm, dataset, rounds=1, start_rows=10),
     )
     own, rows = plain.method, model.data.pool.features
     start = own.class_means(task.embeddings, task.unseen).numpy()

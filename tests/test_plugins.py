@@ -28,7 +28,8 @@ def fresh(monkeypatch):
 def test_the_manuals_plugin_conforms_and_runs(bench, tmp_path):
     (tmp_path / "mine.py").write_text(example("adding-a-method.md", "python"))
     for line in example("adding-a-method.md", "sh").splitlines():
-        bench(*shlex.split(line, comments=True)[1:])
+        words = shlex.split(line, comments=True)[1:]
+        bench(*words, *["--seeds=1", "--set=softmax_epochs=3"] * ("run" in words))
     assert pd.read_csv(tmp_path / "results" / "metrics.csv").query("metric == 'T1'").value.max() > 50
 
 

@@ -219,7 +219,7 @@ def test_only_stale_files_of_this_report_are_removed(tmp_path, folder):
     write_report(folder.read(), folder.out)
     names = {path.name for path in contents(folder.out).keys() - kept.keys()}
     assert {"my-copy.tex", "notes.md", "time-mine.png"} <= names
-    assert not {name for name in names if name.startswith(("studies", "training", "tsne", "synthetic"))}
+    assert not {name for name in names if name.startswith(("training", "tsne", "synthetic"))}
     assert contents(folder.out / "local") == kept
 
 

@@ -9,7 +9,7 @@ import pytest
 from bench import studies
 from bench.errors import InputError
 from bench.report.folder import write_report
-from tests.made_up import AWKWARD, Folder, rows
+from tests.made_up import AWKWARD, Folder, rows, section
 from tests.manual import blocks
 
 STUDY, PUBLISHED = (text for _, text in blocks("studies.md", "The table that papers print"))
@@ -34,7 +34,7 @@ def results(root, source=STUDY):
 
 
 def test_methods_go_down_and_datasets_across_with_the_best_in_bold(tmp_path):
-    header, _, *body = rows(results(tmp_path).page("studies.md"))
+    header, _, *body = rows(section(results(tmp_path).page("studies.md"), "Generalized"))
     assert header == ["Method", *(f"{name}<br>{metric}" for name in ("CUB", "FLO") for metric in "USH")]
     assert [(row[0], row[3], row[6]) for row in body if row[3]] == [
         ("f-CLSWGAN", "49.7", "–"),

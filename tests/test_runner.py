@@ -263,7 +263,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(bench, unbroken, t
     assert (tmp_path / "results" / "metrics.csv").read_text() == metrics
 
 
-def test_more_jobs_than_cores_promise_no_more_speed():
+def test_more_jobs_than_cores_promise_no_more_speed(monkeypatch):
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
     experiment = Experiment(registry.methods()["cvae"], glyphs.load(), "quick", {}, "fp32")
     assert Pool(Compute(), 1000).concurrency(experiment) == Pool(Compute(), None).concurrency(experiment)
 

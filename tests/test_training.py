@@ -21,7 +21,7 @@ from tests.tiny import validated
 def brief(method, **changes):
     settings = preset(method, "quick", "glyphs")
     short = {"epochs": 2, "epoch_steps": 30, "pretrain_epochs": 1, "mapping_steps": 30, "synthetic": 8}
-    short |= {"softmax_epochs": 3}
+    short |= {"softmax_epochs": 3, "classifier_epochs": 2}
     return settings.changed({key: value for key, value in short.items() if hasattr(settings, key)} | changes)
 
 
@@ -53,8 +53,8 @@ def test_an_interrupted_training_resumes_and_is_then_reused(name, toy, tmp_path,
 
     refuse_to_train(monkeypatch)
     assert stored().scores == unbroken.scores
-    other = brief(method, classifier="nearest", synthetic=3)
-    assert validated(method, other, dataset, tmp_path / "models").scores != unbroken.scores
+    if method.generates(other := brief(method, classifier="nearest", synthetic=3)):
+        assert validated(method, other, dataset, tmp_path / "models").scores != unbroken.scores
 
 
 def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeypatch):

@@ -26,6 +26,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
     sweep = Path("reports/validation/studies.md").read_text(encoding="utf-8")
     assert "How much jitter?" in sweep
     assert "validation" in sweep
+    assert "figures/training-jitter" in Path("reports/validation/training.md").read_text(encoding="utf-8")
     assert not bench.results().metrics.variant.str.contains("jitter=1").any()  # no test row was scored
     assert "The jitter helps: " in Path("reports/studies.md").read_text(encoding="utf-8")
     table = Path("reports/tables/paper.tex").read_text(encoding="utf-8")

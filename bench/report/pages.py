@@ -61,9 +61,8 @@ def pages(results: Results, boards: list[Board]) -> Pages:
         page = next(prefixed, OWN) if study.name in built_in() else OWN
         bodies[page] += section(study, results)
         entries[page].append(Item("" if study.name in results.lines else "not run", page, study.title))
-    for board in boards:
-        bodies[TRAINING] += titled(2, board.terms.title, *board_charts.training(board, curves, tuning))
     for board in boards or every:
+        bodies[TRAINING] += titled(2, board.terms.title, *board_charts.training(board, curves, tuning))
         bodies[MISTAKES] += titled(2, board.terms.title, *mistakes.page(board))
     for board in every:
         bodies[CHOICES] += titled(

@@ -224,7 +224,7 @@ class Board:
 
 
 def boards_of(cells: Iterable[CellResults]) -> list[Board]:
-    ordered = sorted(cells, key=lambda each: (each.terms, each.cell))
+    ordered = sorted(cells, key=lambda each: (each.cell.pool != "none", each.terms, each.cell))
     groups = {terms: list(own) for terms, own in groupby(ordered, lambda each: each.terms)}
     hosts = {
         terms: terms._replace(budget=OUTSIDE, pool="none", search=1)
