@@ -36,6 +36,8 @@ class DgzSettings(WganSettings):
     """Deviation of the noise on the generator's embeddings, in training."""
     unseen_weight: Weight = 2.0
     """In the classifier's loss on a seen row, the weight of an unseen class that has the top logit."""
+    classifier_centres: bool = False
+    """Subtract the training rows' mean before the cosine, so that a large common part does not flatten it."""
     classifier_hidden: Count = 1024
     """Hidden units of the network that makes the classifier's prototypes."""
     classifier_epochs: Count = 60
@@ -50,7 +52,7 @@ class Dgz(Method[DgzSettings]):
     name = "dgz"
     defaults = DgzSettings()
     training_only = ("critic",)
-    after_training = ("unseen_weight", "classifier_hidden", "classifier_epochs", "classifier_lr")
+    after_training = ("unseen_weight", "classifier_centres", "classifier_hidden", "classifier_epochs", "classifier_lr")
 
     def __init__(self, settings: DgzSettings, shape: Shape) -> None:
         super().__init__(settings, shape)
@@ -86,15 +88,17 @@ class Dgz(Method[DgzSettings]):
 
     def classify(self, features: Tensor, task: Task) -> Tensor:
         settings, epochs = self.settings, self.settings.classifier_epochs
+        rows, labels = task.rows(self)
+        centre = rows.mean(0) * settings.classifier_centres
         prototypes = learn_prototypes(
-            TrainingSet(*task.rows(self), task.embeddings),
+            TrainingSet(rows - centre, labels, task.embeddings),
             partial(self.log_weights, task.unseen),
             [settings.classifier_lr * 0.1 ** (12 * epoch // (5 * epochs)) for epoch in range(epochs)],
             settings.classifier_hidden,
             512,
             task.compute,
         )
-        return cosine_logits(features, prototypes)
+        return cosine_logits(self.transform(features) - centre, prototypes)
 
     def log_weights(self, unseen: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
         """The log of m in the revised loss, log sum_c m_c exp(l_c - l_y)."""

@@ -157,6 +157,7 @@ PAPER = {  # a tuple has one value for each of DATASETS
         "length": 5,
         "augmentation": 0.08,
         "unseen_weight": (2, 0.8, 0.005, 0.04, 2),
+        "classifier_centres": False,
         "classifier_hidden": 1024,
         "classifier_epochs": 60,
         "classifier_lr": 1e-4,
