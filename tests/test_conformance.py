@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -12,12 +13,15 @@ from bench.settings import pool_of
 from methods.cvae import Cvae
 from methods.eszsl import Eszsl
 
+PUBLISHED = set(pd.read_csv(Path(__file__).parents[1] / "results/summary.csv").query("protocol == 2").method)
 every_method = pytest.mark.parametrize("method", registry.methods().values(), ids=list(registry.methods()))
 
 
 @every_method
 @pytest.mark.parametrize("check", conformance.CHECKS)
 def test_it_conforms(check, method):
+    if check is conformance.learns_from_the_embeddings and method.name in PUBLISHED - {"cvae", "gaussian-em"}:
+        pytest.skip("`tox -e regression` trains it, and holds it to its published scores")
     check(method)
 
 
