@@ -32,6 +32,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
+def pool_mark(pool: str) -> str:
+    """Empty for an inductive method."""
+    return f"transductive, {pool} pool" * (pool != "none")
+
+
 class Data(NamedTuple):
     """The data that a run trains and is scored on."""
 

@@ -60,7 +60,8 @@ class Blend(Gaussian[BlendSettings]):
         unit, itself = means.norm(dim=1).mean().clamp_min(1e-8), torch.eye(len(means), device=means.device)
         logs = means.new_tensor([1, settings.ridge, 30]).log().requires_grad_()
         weights, cost = (means.new_zeros(shape).requires_grad_() for shape in (self.embeddings.shape[1], ()))
-        adam = trainer.adam(logs, weights, cost, lr=0.1, betas=(0.9, 0.999))
+        lr = 0.1 if len(means) >= 20 else 0.0  # from fewer classes it learns their accidents
+        adam = trainer.adam(logs, weights, cost, lr=lr, betas=(0.9, 0.999))
         for _ in range(60):
             sharper, ridge, temperature = logs.exp()
             self.stretch, self.length_cost = sharper.sqrt() * weights.exp(), 0.1 * cost / unit

@@ -52,7 +52,13 @@ class Dgz(Method[DgzSettings]):
     name = "dgz"
     defaults = DgzSettings()
     training_only = ("critic",)
-    after_training = ("unseen_weight", "classifier_centres", "classifier_hidden", "classifier_epochs", "classifier_lr")
+    after_training = (
+        "unseen_weight",
+        "classifier_centres",
+        "classifier_hidden",
+        "classifier_epochs",
+        "classifier_lr",
+    )
 
     def __init__(self, settings: DgzSettings, shape: Shape) -> None:
         super().__init__(settings, shape)

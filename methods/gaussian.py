@@ -52,7 +52,8 @@ class Gaussian[S: GaussianSettings](Method[S]):
     def share(self, within: Tensor, more: Tensor | float = 0) -> None:
         """Give every class this covariance, shrunk."""
         assert self.settings.shrinkage
-        variance = within.diagonal().mean().clamp_min(1e-8)
+        # The floor is for classes of one row, which have no variance of their own.
+        variance = within.diagonal().mean().clamp_min(1e-2 * self.means.square().mean() + 1e-8)
         self.factor = ridge_factor(within + more, self.settings.shrinkage * variance)
 
     def place(self, embeddings: Tensor) -> Tensor:

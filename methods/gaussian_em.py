@@ -40,10 +40,11 @@ class GaussianEm(Gaussian[GaussianEmSettings]):
             posterior = (self.likelihood(pool.features, means) + prior).softmax(1)
             sums = counts[:, None] * start + posterior.T @ (pool.features - self.centre)
             means = sums / (counts + posterior.sum(0))[:, None]
-        self.pool_embeddings, self.moves = pool.embeddings, means - start
+        self.pool_embeddings, self.pool_unseen, self.moves = pool.embeddings, pool.unseen, means - start
 
     def class_means(self, embeddings: Tensor, unseen: Tensor) -> Tensor:
-        """A class is known by its embedding. One that the pool did not have stays where it is regressed."""
+        """An unseen class is known by its embedding. One that the pool lacked stays where it is regressed."""
         same = F.normalize(embeddings) @ F.normalize(self.pool_embeddings).T > 1 - 1e-5
-        moves = F.normalize(same.to(self.moves.dtype), p=1) @ self.moves
-        return super().class_means(embeddings, unseen) + moves
+        itself = torch.eye(*same.shape, device=same.device)
+        weights = torch.where(unseen[:, None], same & self.pool_unseen, itself)
+        return super().class_means(embeddings, unseen) + F.normalize(weights, p=1) @ self.moves

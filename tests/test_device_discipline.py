@@ -47,7 +47,9 @@ def test_steps_stay_on_the_device(name, precision, changes, monkeypatch):
     # k-means runs once on the host, before any step.
     monkeypatch.setattr("methods.lisgan.souls_of", lambda data, count: data.features.new_empty(4, count, 12))
     # A learning rate on the device has no kernel for these tensors, and CUDA's takes it by address.
-    monkeypatch.setattr(Adam, "lr", property(lambda _: None, lambda _, rate: rate.is_meta or pytest.fail("host")))
+    monkeypatch.setattr(
+        Adam, "lr", property(lambda _: None, lambda _, rate: rate.is_meta or pytest.fail("host"))
+    )
     method = tiny.build(name, **changes).to(META)
     trainer = Checker(method, Compute("meta", precision))
     method.fit(tiny.training_set("meta"), trainer)

@@ -1,5 +1,7 @@
 """Our closed-form methods against the slow way of computing the same thing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax, softmax
 from scipy.stats import multivariate_normal
 
+from bench.data import glyphs
 from bench.engine import Adam, Trainer
 from bench.engine.device import Compute
 from bench.model.scaled import Model
@@ -82,7 +85,28 @@ def test_blends_kernel_learns_from_means_regressed_without_their_own_class(toy, 
     assert found[0] == pytest.approx(
         -log_softmax(30 * cosines, axis=1)[np.arange(len(y)), y].mean(), rel=1e-3
     )
-    assert found[-1] < found[0]
+    assert found[-1] == found[0]  # nine classes are too few to learn from
+    found.clear()
+    fitted(Blend, glyphs.load())
+    assert found[-1] < 0.8 * found[0]
+
+
+@pytest.mark.parametrize("method", [Gaussian, Blend])
+def test_one_row_a_class_is_enough(toy, method):
+    dataset = toy.load()
+    model, task = fitted(method, replace(dataset, train_rows=dataset.train_rows[::16]))
+    scores = model.method.classify(model.rows(dataset.features[dataset.test_seen_rows]), task)
+    assert np.mean(scores[:, :9].argmax(1).numpy() == dataset.labels[dataset.test_seen_rows]) > 0.8
+
+
+def test_em_keeps_a_seen_class_apart_from_an_unseen_one_with_its_embedding(toy):
+    embeddings = (dataset := toy.load()).embeddings.copy()
+    embeddings[11] = embeddings[0]
+    model, task = fitted(GaussianEm, replace(dataset, embeddings=embeddings), start_rows=10)
+    start, means = (
+        kind.class_means(model.method, task.embeddings, task.unseen) for kind in (Gaussian, GaussianEm)
+    )
+    torch.testing.assert_close(means - start, model.method.moves)
 
 
 def test_a_round_of_em_moves_each_mean_to_its_rows_and_leaves_a_new_class_alone(toy):

@@ -1,5 +1,6 @@
 """What a transductive method is told, and that no other method is."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -81,10 +82,11 @@ def test_classes_are_drawn_by_their_shares():
     assert (classes.bincount(minlength=6) / 4000).tolist() == pytest.approx(pool.shares.tolist(), rel=0.15)
 
 
-def test_each_pool_has_its_own_board_and_a_study_compares_them(toy, tmp_path, monkeypatch):
+def test_each_pool_has_its_own_board_and_a_study_compares_them(toy, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     options = {"studies": ["main", "transductive"], "seeds": 2, "settings": FIXED, "jobs": 1}
     bench.run(["gaussian", "gaussian-em"], toy.load(), **options)
+    assert "transductive, mixed pool  gaussian-em" in capsys.readouterr().out
     found = bench.results().differences
     assert set(found.study) == {"transductive"}
     assert set(zip(found.pool_a, found.pool_b, strict=True)) == {("mixed", "none"), ("unseen", "mixed")}
@@ -92,4 +94,6 @@ def test_each_pool_has_its_own_board_and_a_study_compares_them(toy, tmp_path, mo
     _, inductive, transductive = section(index.read_text(encoding="utf-8"), "Leaderboard").split("### ")
     assert "gaussian-em" not in inductive
     assert "transductive, mixed pool" in transductive
-    assert "transductive, unseen pool" in index.with_name("studies.md").read_text(encoding="utf-8")
+    study = section(index.with_name("studies.md").read_text(encoding="utf-8"), "What unlabelled")
+    assert "transductive, unseen pool" in study
+    assert not re.search(r"\*\*\d", study)  # each row is alone with its pool, so none is the best

@@ -67,7 +67,9 @@ def test_every_row_of_a_built_in_study_has_its_published_numbers():
         scores = published.scores()[study.published]
         assert scores.split == (study.split or "proposed")
         for row in study.rows:
-            found = [(row.label, name, m) in scores.numbers for name in scores.datasets for m in study.metrics]
+            found = [
+                (row.label, name, m) in scores.numbers for name in scores.datasets for m in study.metrics
+            ]
             assert any(found) if study.name == "more-papers" else all(found)
 
 

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from bench.protocol.choice import Score, best, leader, objective
 from bench.results.listing import Listed
 from bench.runner.schedule import Repeat, Schedule
-from bench.schema import FINE_TUNED, METRICS, Cell, counted
+from bench.schema import FINE_TUNED, METRICS, Cell, counted, pool_mark
 from bench.studies import MAIN
 
 _NAMED = 5
@@ -29,7 +29,9 @@ def summary(schedule: Schedule) -> str:
             run.tuned for seed in schedule.seeds if (run := schedule.chosen((experiment, seed))) and run.tuned
         ]
         rank = -fmean([objective(leader(each, experiment.task)) for each in tuned] or [0])
-        rows.append([rank, experiment.cell.data.label, experiment.cell.label, *means, len(seeds)])
+        cell = experiment.cell
+        board = ", ".join(filter(None, [cell.data.label, pool_mark(cell.pool)]))
+        rows.append([rank, board, cell.label, *means, len(seeds)])
     # By validation score, so that the order does not tempt anyone to choose on test.
     rows = [row[1:] for row in sorted(rows, key=lambda row: (row[1], row[0]))]
     header = ["data", "method", *METRICS, "seeds"]

@@ -40,7 +40,9 @@ def measurements(trial: Trial, results: Results) -> Table:
     digits = {metric: _digits(trial, metric) for metric in metrics}
 
     def is_best(outcome: Outcome, metric: str) -> bool:
-        means = [each.mean for own in trial.outcomes if (each := own.estimates.get(metric))]
+        pool = outcome.results and outcome.results.cell.pool
+        rivals = (own for own in trial.outcomes if own.results and own.results.cell.pool == pool)
+        means = [each.mean for own in rivals if (each := own.estimates.get(metric))]
         is_ranked = trial.study.output in ("comparison", "ablation") and len(means) > 1
         return is_ranked and metric in outcome.estimates and outcome.estimates[metric].mean == max(means)
 

@@ -14,7 +14,7 @@ from bench import studies
 from bench.errors import InputError
 from bench.results.read import FIX, ResultFiles
 from bench.results.statistics import Estimate, Sample, describe
-from bench.schema import DATASET, OUTSIDE, PROTOCOL, Cell, Data, counted
+from bench.schema import DATASET, OUTSIDE, PROTOCOL, Cell, Data, counted, pool_mark
 from bench.studies import published
 
 COLLAPSE = 0.1
@@ -40,13 +40,14 @@ class Terms(NamedTuple):
 
     @property
     def marks(self) -> list[str]:
-        marks = [f"transductive, {self.pool} pool"] * (self.pool != "none") + [
-            f"earlier {self.earlier}"
-        ] * bool(self.earlier)
-        marks += [f"best of {self.search} candidates"] * (self.search > 1) + ["validation scores"] * (
-            self.scores != "test"
-        )
-        return marks + ["first protocol"] * (self.protocol == 1)
+        marks = [
+            pool_mark(self.pool),
+            f"earlier {self.earlier}" * bool(self.earlier),
+            f"best of {self.search} candidates" * (self.search > 1),
+            "validation scores" * (self.scores != "test"),
+            "first protocol" * (self.protocol == 1),
+        ]
+        return list(filter(None, marks))
 
     @property
     def effort(self) -> str:
@@ -127,7 +128,7 @@ class CellResults:
 
     @property
     def pool_mark(self) -> str:
-        return f"transductive, {self.cell.pool} pool" * (self.cell.pool != "none")
+        return pool_mark(self.cell.pool)
 
     @property
     def reported(self) -> list[tuple[str, str]]:
