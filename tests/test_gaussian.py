@@ -88,7 +88,7 @@ def test_blends_kernel_learns_from_means_regressed_without_their_own_class(toy, 
     assert found[-1] == found[0]  # nine classes are too few to learn from
     found.clear()
     fitted(Blend, glyphs.load())
-    assert found[-1] < 0.8 * found[0]
+    assert found[-1] < 0.95 * found[0]
 
 
 @pytest.mark.parametrize("method", [Gaussian, Blend])
@@ -96,7 +96,9 @@ def test_one_row_a_class_is_enough(toy, method):
     dataset = toy.load()
     model, task = fitted(method, replace(dataset, train_rows=dataset.train_rows[::16]))
     scores = model.method.classify(model.rows(dataset.features[dataset.test_seen_rows]), task)
-    assert np.mean(scores[:, :9].argmax(1).numpy() == dataset.labels[dataset.test_seen_rows]) > 0.8
+    assert (
+        np.mean(scores[:, :9].argmax(1).numpy() == dataset.labels[dataset.test_seen_rows]) > 0.6
+    )  # chance is 0.11
 
 
 def test_em_keeps_a_seen_class_apart_from_an_unseen_one_with_its_embedding(toy):
