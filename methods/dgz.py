@@ -94,6 +94,8 @@ class Dgz(Method[DgzSettings]):
 
     def classify(self, features: Tensor, task: Task) -> Tensor:
         settings, epochs = self.settings, self.settings.classifier_epochs
+        if task.unseen.all():  # generated rows are all that it has to learn from
+            task = replace(task, synthetic=max(task.synthetic, 100))
         rows, labels = task.rows(self)
         centre = rows.mean(0) * settings.classifier_centres
         prototypes = learn_prototypes(
@@ -101,7 +103,7 @@ class Dgz(Method[DgzSettings]):
             partial(self.log_weights, task.unseen),
             [settings.classifier_lr * 0.1 ** (12 * epoch // (5 * epochs)) for epoch in range(epochs)],
             settings.classifier_hidden,
-            512,
+            min(512, len(rows) // 10 + 1),  # on small data, an epoch still takes ten steps
             task.compute,
         )
         return cosine_logits(self.transform(features) - centre, prototypes)

@@ -16,7 +16,7 @@ class GaussianEmSettings(GaussianSettings, PoolSettings):
     ridge: Positive | None = 0.05
     rounds: Count = 10
     """Rounds of EM."""
-    unseen_boost: Weight = 0.3
+    unseen_boost: Weight | None = None
     """Added to the unseen classes' scores in EM, in units of the scores' spread."""
     start_rows: Positive | None = None
     """An unseen class's regressed mean counts as this many rows. None chooses it on validation."""
@@ -31,7 +31,7 @@ class GaussianEm(Gaussian[GaussianEmSettings]):
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         super().fit(data, trainer)
         settings, pool = self.settings, data.pool
-        assert pool and settings.start_rows
+        assert pool and settings.start_rows and settings.unseen_boost is not None
         means = start = super().class_means(pool.embeddings, pool.unseen)
         counts = torch.where(pool.unseen, settings.start_rows, data.labels.bincount(minlength=len(start)))
         spread = self.likelihood(data.features, self.means).std(1).mean()

@@ -104,7 +104,7 @@ def test_one_row_a_class_is_enough(toy, method):
 def test_em_keeps_a_seen_class_apart_from_an_unseen_one_with_its_embedding(toy):
     embeddings = (dataset := toy.load()).embeddings.copy()
     embeddings[11] = embeddings[0]
-    model, task = fitted(GaussianEm, replace(dataset, embeddings=embeddings), start_rows=10)
+    model, task = fitted(GaussianEm, replace(dataset, embeddings=embeddings), start_rows=10, unseen_boost=0.3)
     start, means = (
         kind.class_means(model.method, task.embeddings, task.unseen) for kind in (Gaussian, GaussianEm)
     )
@@ -115,7 +115,7 @@ def test_a_round_of_em_moves_each_mean_to_its_rows_and_leaves_a_new_class_alone(
     dataset = toy.load()
     (plain, _), (model, task) = (
         fitted(Gaussian, dataset),
-        fitted(GaussianEm, dataset, rounds=1, start_rows=10),
+        fitted(GaussianEm, dataset, rounds=1, start_rows=10, unseen_boost=0.3),
     )
     own, rows = plain.method, model.data.pool.features
     start = own.class_means(task.embeddings, task.unseen).numpy()

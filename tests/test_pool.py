@@ -18,7 +18,7 @@ from methods.gaussian_em import GaussianEm
 from tests import tiny
 from tests.made_up import section
 
-FIXED = {"sharpness": 0.1, "ridge": 0.1, "shrinkage": 1, "start_rows": 10}
+FIXED = {"sharpness": 0.1, "ridge": 0.1, "shrinkage": 1, "start_rows": 10, "unseen_boost": 0.3}
 
 
 def given(dataset, **changes):
