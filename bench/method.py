@@ -26,7 +26,7 @@ class Method[S: Settings](nn.Module):
     defaults: ClassVar[Settings] = Settings()
     """The settings that presets start from."""
     presets: ClassVar[Presets] = {}
-    """A dataset's entry is applied on top of its budget's "default" entry."""
+    """On a budget's "default" entry go that of the feature file, then that of the dataset."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """For a closed-form method: the settings to choose among on validation."""
     search: ClassVar[Mapping[str, Any]] = {}

@@ -16,7 +16,7 @@ Count = Annotated[int, "at least 1"]
 Weight = Annotated[float, "at least 0"]
 Positive = Annotated[float, "above 0"]
 Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]
-"""Budget, then dataset name or "default", then the settings that differ from the dataclass's."""
+"""Budget, then "default" or a dataset or feature file, then the settings that differ from the dataclass's."""
 
 BUDGETS = ("paper", "quick")
 AFTER_TRAINING = ("classifier", "synthetic", "softmax_epochs")

@@ -217,3 +217,14 @@ def test_a_step_with_each_paper_preset_trains_every_network(name, dataset):
         method.fit(data, OneStep(method, tiny.FAST))
     assert [key for key, weight in before.items() if weight.equal(method.get_parameter(key))] == []
     assert tiny.flat(method).isfinite().all()
+
+
+def test_a_feature_files_entry_lies_between_the_default_and_the_datasets():
+    entries = {
+        "default": {"epochs": 1, "batch": 1, "hidden": 1},
+        "FC": {"batch": 2, "hidden": 2},
+        "d": {"hidden": 3},
+    }
+    method = type("Own", (methods()["cvae"],), {"presets": {"quick": entries}})
+    settings = preset(method, "quick", "d", "fc")
+    assert (settings.epochs, settings.batch, settings.hidden) == (1, 2, 3)

@@ -134,15 +134,16 @@ def choose_methods(names: Sequence[str], plugins: Sequence[Path] = ()) -> list[t
     return [known[name] for name in dict.fromkeys(choose("method", name, known) for name in names or known)]
 
 
-def preset(method: type[Method], budget: str, dataset: str) -> Settings:
-    """The method's defaults, with the budget's changes for all datasets and then for this one."""
+def preset(method: type[Method], budget: str, dataset: str, features: str = "") -> Settings:
+    """The method's defaults, with the budget's changes for all data, these features and this dataset."""
     entries = {name.casefold(): entry for name, entry in method.presets.get(budget, {}).items()}
     if dataset.casefold() not in entries:
         for name in difflib.get_close_matches(dataset.casefold(), entries, n=1, cutoff=0.85):
             _warn(
                 f"{method.name} has a preset for {name}, but none for {dataset}, which takes the default one."
             )
-    return method.defaults.changed({**entries.get("default", {}), **entries.get(dataset.casefold(), {})})
+    own = (entries.get(name.casefold(), {}) for name in ("default", features, dataset))
+    return method.defaults.changed({key: value for entry in own for key, value in entry.items()})
 
 
 def load(source: Plugin | str, attribute: str | None = None) -> list[type[Method]]:

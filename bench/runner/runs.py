@@ -50,7 +50,7 @@ class Experiment:
         search: int = 1,
     ) -> None:
         budget = choose("budget", budget or ("quick" if dataset.name == glyphs.NAME else "paper"), BUDGETS)
-        usual = preset(method, budget, dataset.name)
+        usual = preset(method, budget, dataset.name, dataset.feature_name)
         self.method, self.settings, self.precision = method, usual.changed(changes), precision
         if not method.generates(self.settings) and self.settings.classifier != "own":
             raise InputError(f"{method.name} generates no features, so it takes no other classifier.")

@@ -28,7 +28,9 @@ def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Tim
     """Medians at the `paper` budget. None for a method that takes no steps."""
 
     def milliseconds(compute: Compute, repeats: int) -> float | None:
-        settings, *_ = candidates(method, preset(method, "paper", dataset.name)).values()
+        settings, *_ = candidates(
+            method, preset(method, "paper", dataset.name, dataset.feature_name)
+        ).values()
         with origin(method).running(), compute.seeded(0):
             model = Model.of(method, settings, dataset, compute)
             stopwatch = Stopwatch(
