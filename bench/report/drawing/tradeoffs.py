@@ -28,7 +28,8 @@ class Tradeoffs:
 
     def draw(self) -> Figure:
         count = len(self.methods)
-        figure, grid = canvas("column", count, COLUMNS, {1: 2.8, 2: 1.8}.get(count, 1.25))
+        fit, columns = ("column", COLUMNS) if count <= 4 * COLUMNS else ("page", 2 * COLUMNS)
+        figure, grid = canvas(fit, count, columns, {1: 2.8, 2: 1.8}.get(count, 1.25))
         bands = [mean_curve(method.curves) for method in self.methods]
         right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
         for index, (axes, method, (mean, inner, outer)) in enumerate(
@@ -46,7 +47,7 @@ class Tradeoffs:
                 axes.plot(*point, **line(look))
             axes.set_title(wrap(method.chosen.label, 45 // min(count, COLUMNS), 3), fontsize="medium")
             axes.set(xlim=(0, right), ylim=(0, top))
-            left, bottom = index % COLUMNS == 0, index + COLUMNS >= count
+            left, bottom = index % columns == 0, index + columns >= count
             axes.set(xlabel="U: unseen (%)" if bottom else "", ylabel="S: seen (%)" if left else "")
             axes.tick_params(labelleft=left)
             for axis in (axes.xaxis, axes.yaxis):
