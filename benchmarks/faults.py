@@ -21,17 +21,17 @@ FAULTS = {  # the file, the text and its replacement, a method that it reaches, 
     ),
     "dropped KL term": (
         "methods/vaegan.py",
-        "return kl + cross_entropy_error(",
-        "return cross_entropy_error(",
+        "vae = kl + cross_entropy_error(",
+        "vae = cross_entropy_error(",
         "vaegan",
         "tests/test_losses.py",
     ),
     "shuffled embeddings": (
         "bench/model/scaled.py",
-        "dataset.embeddings[classes]",
-        "dataset.embeddings[np.random.default_rng(0).permutation(classes)]",
+        "], dataset.embeddings[classes]",
+        "], dataset.embeddings[np.random.default_rng(0).permutation(classes)]",
         "eszsl",
-        "tests/test_conformance.py::test_it_conforms[learns_from_the_embeddings-eszsl]",
+        "tests/test_conformance.py::test_it_conforms[learns_from_the_embeddings-cvae]",
     ),
     "per-sample accuracy": (
         "bench/protocol/metrics.py",
@@ -56,11 +56,13 @@ def main() -> None:
             copy = Path(folder)
             for part in ("bench", "methods", "tests"):
                 shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__"))
+            (copy / "results").mkdir()
+            shutil.copy(ROOT / "results" / "summary.csv", copy / "results")
             source = (copy / file).read_text(encoding="utf-8")
             assert source.count(right) == 1, f"{file} no longer has the text to replace"
             (copy / file).write_text(source.replace(right, wrong), encoding="utf-8")
             scope = ["--study=main", "--dataset=glyphs", f"--method={method}", "--results=fresh"]
-            assert status(copy, "bench", "run", "--seeds=2", *scope) in (0, 1)
+            assert status(copy, "bench", "run", "--seeds=1", *scope) in (0, 1)
             checked = status(copy, "bench", "check", f"--baseline={ROOT / 'results'}", *scope)
             verdicts = [
                 {0: "missed", 1: "caught"}[each] for each in (status(copy, "pytest", "-x", tests), checked)

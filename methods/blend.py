@@ -44,8 +44,7 @@ class Blend(Gaussian[BlendSettings]):
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         settings, within = self.settings, self.describe(data)
         assert settings.ridge
-        kept = balanced_order(data.labels)[: settings.max_rows]
-        features, labels = data.features[kept], data.labels[kept]
+        features, labels = data.balanced(settings.max_rows)
         self.share(within)
         self.regress(within, self.learn(features, labels, trainer) if settings.learned else settings.ridge)
         self.anchors = self.direction(features)
@@ -102,10 +101,3 @@ class Blend(Gaussian[BlendSettings]):
             + settings.kernel_weight * votes @ mixture.T
             - settings.likeness_penalty * likeness
         )
-
-
-def balanced_order(labels: Tensor) -> Tensor:
-    """Every class's first row, then every class's second, and so on."""
-    by_class, counts = labels.argsort(stable=True), labels.bincount()
-    ranks = torch.arange(len(labels), device=labels.device) - (counts.cumsum(0) - counts)[labels[by_class]]
-    return by_class[ranks.argsort(stable=True)]

@@ -67,6 +67,8 @@ class Dgz(Method[DgzSettings]):
         self.critic = Critic([shape.features, shape.embedding], settings.hidden)
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
+        self.embeddings = data.embeddings
+        self.rows, self.labels = data.balanced(16 * len(data.embeddings))
         settings, data = self.settings, replace(data, features=self.transform(data.features))
         if settings.start_at_mean:
             self.generator.start_at_mean(data.features)
@@ -93,9 +95,12 @@ class Dgz(Method[DgzSettings]):
         return self.generator.sample(embeddings)
 
     def classify(self, features: Tensor, task: Task) -> Tensor:
+        if not task.real:  # the prototypes' network needs real rows, so the seen classes come along
+            seen = len(self.embeddings)
+            embeddings, unseen = torch.cat([self.embeddings, task.embeddings]), F.pad(task.unseen, (seen, 0))
+            whole = replace(task, embeddings=embeddings, unseen=unseen, real=(self.rows, self.labels))
+            return self.classify(features, whole)[:, seen:]
         settings, epochs = self.settings, self.settings.classifier_epochs
-        if task.unseen.all():  # generated rows are all that it has to learn from
-            task = replace(task, synthetic=max(task.synthetic, 100))
         rows, labels = task.rows(self)
         centre = rows.mean(0) * settings.classifier_centres
         prototypes = learn_prototypes(

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 
-from bench.engine import Adam, Trainer, graphs
+from bench.engine import Adam, Trainer, TrainingSet, graphs
 from bench.engine.device import Compute
 from bench.engine.graphs import UnreplayableError, check_replayable
 from tests import tiny
@@ -44,8 +44,9 @@ class Capturing(Trainer):
     ids=str,
 )
 def test_steps_stay_on_the_device(name, precision, changes, monkeypatch):
-    # k-means runs once on the host, before any step.
+    # These two run once, before any step, and need values.
     monkeypatch.setattr("methods.lisgan.souls_of", lambda data, count: data.features.new_empty(4, count, 12))
+    monkeypatch.setattr(TrainingSet, "balanced", lambda data, size: (data.features, data.labels))
     # A learning rate on the device has no kernel for these tensors, and CUDA's takes it by address.
     monkeypatch.setattr(
         Adam, "lr", property(lambda _: None, lambda _, rate: rate.is_meta or pytest.fail("host"))

@@ -10,10 +10,10 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import multivariate_normal
 
 from bench.data import glyphs
-from bench.engine import Adam, Trainer
+from bench.engine import Adam, Trainer, TrainingSet
 from bench.engine.device import Compute
 from bench.model.scaled import Model
-from methods.blend import Blend, balanced_order
+from methods.blend import Blend
 from methods.gaussian import Gaussian
 from methods.gaussian_em import GaussianEm
 
@@ -64,7 +64,8 @@ def test_scores_match_explicit_leave_one_out_refits(toy, method):
 
 
 def test_a_capped_sample_takes_from_every_class_in_turn():
-    assert balanced_order(torch.tensor([1, 0, 0, 0, 2, 1])).tolist() == [1, 0, 4, 2, 5, 3]
+    rows, _ = TrainingSet(torch.arange(6), torch.tensor([1, 0, 0, 0, 2, 1]), torch.eye(3)).balanced(5)
+    assert rows.tolist() == [1, 0, 4, 2, 5]
 
 
 def test_blends_kernel_learns_from_means_regressed_without_their_own_class(toy, monkeypatch):

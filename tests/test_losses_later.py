@@ -159,6 +159,17 @@ def test_dgzs_revised_loss():
     assert F.cross_entropy(logits + offsets, labels, reduction="none").tolist() == close(*expected)
 
 
+def test_dgz_tells_unseen_classes_apart_as_it_does_among_all():
+    (method, _), data, new = tiny.fitted("dgz", classifier_epochs=2), tiny.training_set(), tiny.normal(2, 5)
+    alone = Task(new, torch.ones(2, dtype=torch.bool), None, 3, tiny.FAST)
+    whole = Task(torch.cat([data.embeddings, new]), torch.arange(6) >= 4, data.balanced(99), 3, tiny.FAST)
+    scores = []
+    for task in (alone, whole):
+        with tiny.FAST.seeded(0):
+            scores.append(method.classify(data.features, task)[:, -2:])
+    torch.testing.assert_close(*scores)
+
+
 def test_ale_weights_each_row_by_its_rank():
     method, updates = probe("ale", embedding_length=1)
     (x, y, _, _), expected = batch(), []

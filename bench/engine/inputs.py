@@ -73,6 +73,13 @@ class TrainingSet:
             self.features.index_select(0, rows), labels, self.embeddings.index_select(0, labels), rows
         )
 
+    def balanced(self, size: int) -> tuple[Tensor, Tensor]:
+        """At most `size` rows and their labels: each class's first, then each one's second, and so on."""
+        by_class, counts = self.labels.argsort(stable=True), self.labels.bincount()
+        starts = (counts.cumsum(0) - counts)[self.labels[by_class]]
+        rows = by_class[(torch.arange(len(self), device=starts.device) - starts).argsort(stable=True)][:size]
+        return self.features[rows], self.labels[rows]
+
     def prototypes(self) -> Tensor:
         """Each class's mean row."""
         # A product, because a scattered sum on CUDA adds in a different order each time.
