@@ -45,9 +45,7 @@ class Critic(nn.Module):
     def every_pair(self, features: Tensor, conditions: Tensor) -> Tensor:
         """A score for each row with each condition, such as each class's embedding."""
         rows, columns = self.layer.times(0, features), self.layer.times(1, conditions) + self.layer.bias
-        if self.layer.fast:
-            return PairScores.apply(rows, columns, self.weight) + self.bias
-        return self.score(rows[:, None] + columns)
+        return PairScores.apply(rows, columns, self.weight) + self.bias
 
     def score(self, preactivation: Tensor) -> Tensor:
         return F.leaky_relu(preactivation, LEAK) @ self.weight + self.bias

@@ -10,9 +10,12 @@ from torch import nn
 from bench.engine.device import Compute
 from bench.engine.trainer import Stage, Trainer
 
+_PATIENCE = 20
+"""Seconds after which one timed step is enough."""
+
 
 class Stopwatch(Trainer):
-    """A trainer that takes `warm_up + repeats` steps of each stage, and extrapolates `history.seconds`."""
+    """A trainer that takes up to `warm_up + repeats` steps of a stage, and extrapolates `history.seconds`."""
 
     def __init__(self, method: nn.Module, compute: Compute, warm_up: int, repeats: int) -> None:
         super().__init__(method, compute)
@@ -27,6 +30,8 @@ class Stopwatch(Trainer):
         for _ in self._advance(replace(stage, length=kinds * (self._warm_up + self._repeats), turn=1)):
             self._compute.synchronise()
             ticks.append(time.perf_counter())
+            if len(ticks) >= kinds * (self._warm_up + 1) and ticks[-1] - ticks[0] > _PATIENCE:
+                break
         times = [after - before for before, after in pairwise(ticks[kinds * self._warm_up - 1 :])]
         seconds = statistics.mean(statistics.median(times[kind::kinds]) for kind in range(kinds))
         self.history.seconds += seconds * stage.length
