@@ -13,6 +13,9 @@ import torch
 from scipy.io import savemat
 
 ROOT = Path(__file__).parents[1]
+# The hub's client waits with epoll, which raises on a timeout of more than 24 days.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 10**6:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(10**6)
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["tests.conftest", "pandas", "scipy.optimize", "seaborn"])
 
