@@ -14,13 +14,15 @@ from bench.data.cache import cached_rows
 from bench.data.dataset import Dataset
 from bench.data.splits import fold
 from bench.engine.device import Compute
+from bench.engine.trainer import Stage, Trainer
 from bench.identity import digest
 from bench.method import Method
+from bench.model.scaled import Model
 from bench.model.training import Training
 from bench.protocol.choice import leader, objective
 from bench.protocol.predictions import ZSL
 from bench.protocol.tuning import candidates, tune
-from bench.registry import preset
+from bench.registry import origin, preset
 from bench.settings import pool_of
 
 MARGIN = 35
@@ -97,11 +99,30 @@ def survives_saving(method: type[Method]) -> None:
     _require(np.allclose(list(own.values()), list(copied.values()), atol=2), f"{own} became {copied}")
 
 
+class _Rehearsal(Trainer):
+    def _run(self, stage: Stage) -> None:
+        self._hold(stage)
+        held = self._tensors()
+        for step in stage.steps:
+            step()
+        self._hold(stage)
+        name = self._rebound(held)
+        _require(not name, f"a step replaces the tensor {name}, which rules out a CUDA graph. Use `copy_`")
+
+
+def changes_its_tensors_in_place(method: type[Method]) -> None:
+    settings, *_ = candidates(method, preset(method, "quick", glyphs.NAME)).values()
+    with origin(method).running():
+        model = Model.of(method, settings, _small(), Compute())
+        model.method.fit(model.data, _Rehearsal(model.method, model.compute))
+
+
 CHECKS: list[Callable[[type[Method]], None]] = [
     depends_on_the_seed_and_training_data_alone,
     scores_a_row_the_same_in_any_company,
     generates_in_the_space_of_real_rows,
     survives_saving,
+    changes_its_tensors_in_place,
     learns_from_the_embeddings,
 ]
 

@@ -16,6 +16,10 @@ class UnfinishedError(RuntimeError):
     """Some runs of a grid failed. The others are stored, and the command exits 1."""
 
 
+class ReplayError(RuntimeError):
+    """A CUDA graph does not train as its step does. The command exits 1."""
+
+
 def choose(kind: str, name: str, valid: Iterable[str]) -> str:
     """The valid name that `name` spells, in any letter case."""
     names = sorted(valid, key=str.casefold)

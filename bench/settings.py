@@ -74,6 +74,8 @@ class TrainingSettings(Settings):
     """Rows in a step."""
     lr: Positive = 1e-4
     """Adam's learning rate."""
+    average_weights: bool = False
+    """Checkpoints hold a running average of the weights, in which the latest steps count most."""
 
     def steps(self, rows: int, epochs: int | None = None) -> int:
         """The number of steps in `epochs` epochs, by default in the main stage."""

@@ -2,7 +2,7 @@
 Equation numbers are the paper's."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import torch
@@ -29,14 +29,7 @@ from bench.settings import Count, Positive, Weight
 
 
 @dataclass(frozen=True, kw_only=True)
-class SaWganSettings(WganSettings):
-    epochs: Count = 1000
-    mapping: bool = True
-    """SP-Map: generate and classify in a learned space, not the original one."""
-    prototype_critic: bool = True
-    """mWGAN: the critics also see the class prototype."""
-    reconstruction_gan: bool = True
-    """rWGAN: a second GAN restores the original features from the generated ones."""
+class MappingSettings:
     latent: Count = 1024
     """Width of the mapped space."""
     distance: Literal["l2", "l1", "cosine"] = "l2"
@@ -47,10 +40,6 @@ class SaWganSettings(WganSettings):
     """Gamma c in eq. 4."""
     structure_weight: Weight = 1.0
     """Gamma s in eq. 4."""
-    gan_weight: Weight = 1.0
-    """Gamma m in eq. 8."""
-    reconstruction_weight: Weight = 0.1
-    """Gamma r in eq. 8."""
     mapping_epochs: Count = 100
     """Passes over the data that train the mapping."""
     mapping_batch: Count = 256
@@ -61,12 +50,30 @@ class SaWganSettings(WganSettings):
     """A cap on the mapping's steps, for large datasets."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class SaWganSettings(MappingSettings, WganSettings):
+    epochs: Count = 1000
+    mapping: bool = True
+    """SP-Map: generate and classify in a learned space, not the original one."""
+    prototype_critic: bool = True
+    """mWGAN: the critics also see the class prototype."""
+    reconstruction_gan: bool = True
+    """rWGAN: a second GAN restores the original features from the generated ones."""
+    gan_weight: Weight = 1.0
+    """Gamma m in eq. 8."""
+    reconstruction_weight: Weight = 0.1
+    """Gamma r in eq. 8."""
+
+
 class Mapping(nn.Module):
     """Stage 1, the structure-preserving mapping (section III-B)."""
 
-    def __init__(self, settings: SaWganSettings, shape: Shape) -> None:
+    def __init__(self, settings: MappingSettings, shape: Shape) -> None:
         super().__init__()
-        self.settings = settings
+        # Its own settings alone, so that the variants which agree on them can share one training.
+        self.settings = MappingSettings(
+            **{key.name: getattr(settings, key.name) for key in fields(MappingSettings)}
+        )
         self.layer = Linear(shape.features, settings.latent)
         self.classifier = Linear(settings.latent, shape.classes)
         self.centres = nn.Parameter(torch.zeros(shape.classes, settings.latent))
@@ -105,7 +112,8 @@ class Mapping(nn.Module):
             return {"mapping": loss}
 
         length = settings.mapping_epochs * math.ceil(len(data) / settings.mapping_batch)
-        trainer.pretrain(step, length=min(length, settings.mapping_steps or length))
+        length = min(length, settings.mapping_steps or length)
+        trainer.pretrain_shared(step, self, length=length, settings=settings)
         with torch.no_grad():
             self.scaler.fit(self.project(data.features))
 

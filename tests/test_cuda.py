@@ -1,10 +1,13 @@
 """CUDA graphs against eager training. Run with `pytest -m cuda` on a machine with a GPU."""
 
+from functools import partial
+
 import pytest
 import torch
 
-from bench.engine import Trainer, graphs
+from bench.engine import Adam, Linear, Task, Trainer, adam, classifiers, graphs
 from bench.engine.device import Compute, has_bf16
+from bench.engine.streams import side_by_side
 from tests import tiny
 from tests.tiny import TRAINED, fitted, flat
 
@@ -86,3 +89,44 @@ def test_an_uncapturable_step_trains_eagerly_from_an_untouched_state(fault, comp
     assert message.startswith("cvae trains without a CUDA graph")
     assert torch.cuda.current_stream() == torch.cuda.default_stream()
     torch.testing.assert_close(flat(method), flat(expected), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("lr", [float, partial(torch.tensor, device="cuda")], ids=["number", "tensor"])
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(8, 5, 1), (200, 312, 150), (64, 256, 1024)])
+def test_the_fused_kernel_updates_as_pytorchs_does(rows, inputs, outputs, lr, monkeypatch):
+    if not (adam.can_fuse() and has_bf16("cuda")):
+        pytest.skip("needs Triton, a C compiler and bf16")
+
+    def trained(fuses):
+        monkeypatch.setattr(adam, "can_fuse", lambda: fuses)
+        with (compute := Compute("cuda", "bf16")).seeded(0):
+            optimiser = Adam([layer := Linear(inputs, outputs).cuda()], compute, lr(0.01), (0.5, 0.999))
+            for _ in range(5):
+                batch, slopes = (torch.randn(rows, width, device="cuda") for width in (inputs, outputs))
+                optimiser.minimise((layer(batch) * slopes).sum())
+        assert layer.fast[0].working.equal(layer.weight.bfloat16())
+        return [layer.weight, *optimiser.tensors()]
+
+    torch.testing.assert_close(trained(True), trained(False), rtol=1e-3, atol=2e-4)
+
+
+def test_classifiers_replayed_side_by_side_equal_eager_ones_in_turn(compute, monkeypatch):
+    data, device = tiny.training_set("cuda"), torch.device("cuda")
+    task = Task(data.embeddings, torch.arange(4, device=device) >= 2, None, 1, compute)
+    rows = data.features.repeat(40, 1), data.labels.repeat(40)
+
+    def train(kind):
+        with compute.seeded(0):
+            return kind.at_levels(task, *rows, kind.levels(len(rows[0])))
+
+    def scores(trained):
+        return [each(data.features) for levels in trained for each in levels]
+
+    def eagerly(work, device):
+        while True:
+            yield work()
+
+    jobs = [partial(train, kind) for kind in classifiers.CLASSIFIERS.values()] * 2
+    replayed = scores(side_by_side(jobs, device))
+    monkeypatch.setattr(classifiers, "repetitions", eagerly)
+    torch.testing.assert_close(replayed, scores(job() for job in jobs), rtol=1e-4, atol=1e-4)

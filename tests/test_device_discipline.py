@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 import torch
+from torch import nn
 
-from bench.engine import Adam, Trainer, TrainingSet, graphs
+from bench.engine import Adam, Linear, Trainer, TrainingSet, graphs
 from bench.engine.device import Compute
 from bench.engine.graphs import UnreplayableError, check_replayable
 from tests import tiny
@@ -26,8 +27,8 @@ class Checker(Trainer):
 class Capturing(Trainer):
     """Tries to capture every step, as on a GPU."""
 
-    def _prepare(self, step, stage):
-        return self._replayed(super()._prepare(step, stage))
+    def _captures(self):
+        return not self._holdings.runs_in_python
 
 
 @pytest.mark.parametrize(
@@ -128,3 +129,127 @@ def test_a_successful_capture_is_silent_and_its_warm_up_is_undone(monkeypatch, c
     method = trained_through(succeed_after_training, "tf-vaegan", BF16, monkeypatch)
     assert flat(method).equal(flat(fitted("tf-vaegan", BF16)[0]))
     assert not caplog.messages
+
+
+class Small(nn.Module):
+    name = "small"
+
+    def __init__(self):
+        super().__init__()
+        self.layer = Linear(3, 2)
+        self.register_buffer("mean", torch.zeros(()))
+        self.total, self.count = torch.zeros(()), 0
+
+    def loss(self):
+        return (self.layer(torch.ones(4, 3)) - 1).square().mean()
+
+
+def rebind_buffer(network):
+    network.mean = 0.9 * network.mean + 1
+
+
+def rebind_attribute(network):
+    network.total = network.total + 1
+
+
+def rebind_data(network):
+    network.layer.bias.data = network.layer.bias.data.clamp(-0.01, 0.01)
+
+
+def count_in_python(network):
+    network.count += 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "name"),
+    [(rebind_buffer, "mean"), (rebind_attribute, "total"), (rebind_data, "bias"), (count_in_python, "count")],
+)
+def test_a_step_that_a_graph_would_freeze_is_never_warmed_up(fault, name, monkeypatch, caplog):
+    monkeypatch.setattr(graphs, "capture", lambda step, device: pytest.fail("captured"))
+
+    def train(kind):
+        with FAST.seeded(0):
+            trainer = kind(network := Small(), FAST)
+        adam = trainer.adam(network, lr=0.1)
+
+        def step():
+            adam.minimise(loss := network.loss())
+            fault(network)
+            return loss
+
+        trainer.train(step, length=30)
+        return flat(network).tolist(), network.total.item(), network.count
+
+    assert train(Capturing) == train(Trainer)
+    assert caplog.messages == [
+        f"small trains without a CUDA graph: a step changes {name} in Python, and not a tensor in place"
+    ]
+
+
+def test_an_optimiser_of_pytorchs_own_is_never_warmed_up(monkeypatch):
+    monkeypatch.setattr(graphs, "capture", lambda step, device: pytest.fail("captured"))
+    network = Small()
+    adam = torch.optim.Adam(network.parameters())
+
+    def step():
+        adam.zero_grad()
+        (loss := network.loss()).backward()
+        adam.step()
+        return loss
+
+    Capturing(network, FAST).train(step, length=10)
+    assert adam.state[network.layer.bias]["step"] == 10
+
+
+def test_a_step_that_clips_leaves_the_working_copies_clipped_for_the_next():
+    trainer = Trainer(network := Small(), BF16)
+    adam, met = trainer.adam(network, lr=0.1), []
+
+    def clip():
+        adam.minimise(loss := network.loss())
+        network.layer.weight.data.clamp_(-0.01, 0.01)
+        return loss
+
+    def look():  # as a replay does, with no check in Python
+        met.append(network.layer.fast[0].working.abs().max().item())
+        return 0
+
+    trainer.train(clip, look, length=4)
+    assert met == pytest.approx([0.01, 0.01], rel=0.01)
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    def install(*capabilities, starts=True, built=("sm_75", "sm_80", "sm_90", "compute_90")):
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(capabilities))
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: starts)
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: list(built))
+        monkeypatch.setattr(
+            torch.cuda, "get_device_capability", lambda card: capabilities[int(str(card)[-1])]
+        )
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("capability", "starts", "cause"),
+    [((9, 0), False, "driver may be too old"), ((7, 0), True, "not built for cuda:0")],
+)
+def test_a_card_that_cannot_work_is_passed_over_or_refused(capability, starts, cause, cards, caplog):
+    cards(capability, starts=starts)
+    assert Compute.resolve().device == "cpu"
+    assert cause in caplog.text
+    with pytest.raises(ValueError, match=cause):
+        Compute.resolve("cuda")
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 6), (12, 0)])
+def test_a_card_works_with_its_generations_binary_or_earlier_ptx(capability, cards, caplog):
+    cards(capability)
+    assert Compute.resolve() == Compute("cuda", "bf16" if capability[0] > 7 else "fp32")
+    assert not caplog.messages
+
+
+def test_an_old_first_card_leaves_the_work_to_the_next(cards):
+    cards((7, 0), (8, 0))
+    assert Compute.resolve() == Compute("cuda:1", "bf16")

@@ -101,8 +101,8 @@ def test_the_discriminant_is_scikit_learns():
 
 def test_balanced_batches_draw_each_class_and_each_of_its_rows_equally():
     labels = torch.tensor([1] * 30 + [0] * 2)
-    _, batches = next(Balanced(2, 1, 32).rounds(labels))
-    shares = torch.cat(batches).bincount() / sum(map(len, batches))
+    _, rows = next(Balanced(2, 1, 32).rounds(labels))
+    shares = rows.bincount() / len(rows)
     torch.testing.assert_close(shares, torch.tensor([1 / 60] * 30 + [1 / 4] * 2), atol=0.01, rtol=0)
 
 
@@ -130,7 +130,7 @@ def test_one_training_passes_through_each_level(kind):
 
 
 GOLDEN = {
-    1: {
+    2: {
         "softmax": -10.2387214,
         "balanced": 21.143048,
         "discriminant": -8559.02293,

@@ -8,6 +8,7 @@ from torch import nn
 
 from bench.engine import Trainer
 from bench.errors import DivergedError
+from bench.settings import TrainingSettings
 from tests import tiny
 from tests.tiny import BF16, FAST, TRAINED, fitted, flat
 
@@ -63,3 +64,20 @@ def test_steps_alternate_in_turns():
 
     Trainer(nn.Module(), FAST).train(lambda: step("a"), lambda: step("b"), length=10, turn=3)
     assert "".join(order) == "aaabbbaaab"
+
+
+def test_checkpoints_hold_the_average_and_training_goes_on_from_the_weights():
+    network, seen = nn.Linear(1, 1, bias=False), {}
+    network.settings = TrainingSettings(average_weights=True)
+    nn.init.zeros_(network.weight)
+    trainer = Trainer(network, FAST, lambda fraction: seen.update({fraction: network.weight.item()}))
+    trainer.train(lambda: network.weight.detach().add_(1).sum(), length=16)
+    # Step t has weight t, and counts t (t + 1) (t + 2) times.
+    counts = [t * (t + 1) * (t + 2) for t in range(17)]
+    expected = {
+        end / 16: sum(t * counts[t] for t in range(end + 1)) / sum(counts[: end + 1])
+        for end in (1, 2, 4, 8, 16)
+    }
+    assert seen == pytest.approx(expected)
+    assert network.weight.item() == seen[1]
+    assert trainer.history.curves["loss"] == [(t, t) for t in range(1, 17)]

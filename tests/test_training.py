@@ -69,7 +69,7 @@ def test_a_disk_too_full_for_checkpoints_changes_no_score(toy, tmp_path, monkeyp
 
 
 GOLDEN = {
-    2: {
+    3: {
         "ale": -0.26456402,
         "cada-vae": -0.05415869,
         "ce-gzsl": -0.37041735,
@@ -80,8 +80,8 @@ GOLDEN = {
         "free": 9.11665930,
         "gdan": 0.82511044,
         "lisgan": -0.67977309,
-        "sa-vaegan": 4.44720018,
-        "sa-wgan": 5.46757351,
+        "sa-vaegan": 4.43292783,
+        "sa-wgan": 5.66288958,
         "tf-vaegan": 5.22196761,
         "tf-vaegan-d2": 4.10208430,
         "vaegan": 0.37099430,

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from bench.cli import datasets, listing, models, reporting, running
-from bench.errors import DivergedError, InputError, UnfinishedError
+from bench.errors import DivergedError, InputError, ReplayError, UnfinishedError
 
 app = typer.Typer(
     help="Compare generative zero-shot learning methods, selected on validation and with error bars.",
@@ -40,7 +40,7 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except UnfinishedError as error:
+    except (UnfinishedError, ReplayError) as error:
         print(error, file=sys.stderr)
         sys.exit(1)
     except DivergedError as error:

@@ -15,7 +15,7 @@ from bench.engine.layers import (
 from bench.engine.scaling import MinMax
 from bench.engine.trainer import Losses, Trainer
 
-NUMERICS_VERSION = 2
+NUMERICS_VERSION = 3
 """Part of every training identity. Raise it when a change here moves trained numbers."""
 
 __all__ = [

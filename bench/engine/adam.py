@@ -1,6 +1,12 @@
 """Adam, fused with the last product of the backward pass."""
 
+import os
+import shutil
+import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,9 +15,10 @@ from torch import Tensor, nn
 from bench.engine.device import Compute
 from bench.engine.internals import fused_adam, increment
 from bench.engine.layers import accelerate
-from bench.engine.products import FastWeight, Weight, factoring, matmul
+from bench.engine.products import FastWeight, Weight, factoring, matmul, refresh
 
 _BLOCK = 1 << 19  # weights updated at once on a CPU: the block's gradient then never leaves the cache
+_THIN = 1024  # rows in a gradient's factors; above this, cuBLAS multiplies them faster than our kernel
 _ONE_GROUP = "trainer.adam has one group of weights. Call it once for each group, or use torch.optim.Adam."
 
 type Trainable = nn.Module | Tensor | Iterable[Tensor]
@@ -48,8 +55,6 @@ class Adam(torch.optim.Optimizer):
         }
         moments = range(3 if self.defaults["amsgrad"] else 2)
         self.moments = {weight: [torch.zeros_like(weight) for _ in moments] for weight in self.weights}
-        self._counts = list(self.counts.values())
-        self._moments = list(zip(*self.moments.values(), strict=True))
 
     @property
     def lr(self) -> float | Tensor:
@@ -111,28 +116,36 @@ class Adam(torch.optim.Optimizer):
             gradient = weight.grad
             if weight in factored:
                 left, right = _stacked(self.fast[weight].factors or [])
-                if weight.is_cpu and weight.numel() > _BLOCK and gradient is None:
-                    self._update_in_blocks(weight, left, right)
+                if gradient is None and self._update_from_factors(weight, left, right):
                     continue
                 product = matmul(left.T, right).to(weight.dtype)
                 gradient = product if gradient is None else product.add_(gradient)
             whole.append((weight, gradient, self.counts[weight], *self.moments[weight]))
         if whole:
             self._update(*zip(*whole, strict=True))
+        refresh([self.fast[updated] for updated, *_ in whole if updated in self.fast])
         for updated, *_ in whole:
-            if updated in self.fast:
-                self.fast[updated].refresh()
-            elif isinstance(
-                updated, Weight
-            ):  # the kernel leaves no trace, and a layer may have a working copy
+            # The kernel leaves no trace, and a layer may have a working copy.
+            if isinstance(updated, Weight) and updated not in self.fast:
                 torch.autograd.graph.increment_version(updated)
 
-    def descend(self, gradients: Sequence[Tensor]) -> None:
-        """One step down gradients worked out by hand, in the order of `weights`."""
-        increment(self._counts)
-        self._update(self.weights, gradients, self._counts, *self._moments)
-        for fast in self.fast.values():
-            fast.refresh()
+    def _update_from_factors(self, weight: Tensor, left: Tensor, right: Tensor) -> bool:
+        """Whether there is a way that never stores the whole gradient. If so, it is taken."""
+        options, fast = self.param_groups[0], self.fast[weight]
+        is_plain = not (options["amsgrad"] or options["weight_decay"]) and weight.is_contiguous()
+        if weight.is_cpu and weight.numel() > _BLOCK:
+            self._update_in_blocks(weight, left, right)
+        elif (
+            weight.is_cuda and left.dtype == torch.bfloat16 and len(left) <= _THIN and is_plain and can_fuse()
+        ):
+            from bench.engine import fused
+
+            state = *self.moments[weight], self.counts[weight]
+            fused.update((left, right), weight, fast.working, *state, options=options)
+        else:
+            return False
+        fast.mark_fresh()
+        return True
 
     def _update_in_blocks(self, weight: Tensor, left: Tensor, right: Tensor) -> None:
         size = max(32, _BLOCK // weight.shape[1] // 32 * 32)
@@ -143,13 +156,19 @@ class Adam(torch.optim.Optimizer):
             gradient = matmul(factor, right).to(weight.dtype)
             self._update([block], [gradient], [self.counts[weight]], *([moment] for moment in moments))
             working.copy_(block)
-        self.fast[weight].mark_fresh()
 
     def _update(self, *tensors: Sequence[Tensor]) -> None:
         fused_adam(*tensors, options=self.param_groups[0])
 
     def _options(self) -> dict[str, Any]:
         return {name: value for name, value in self.param_groups[0].items() if name != "params"}
+
+
+@cache
+def can_fuse() -> bool:
+    """Triton builds its launcher on first use, with a C compiler and Python's headers."""
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    return bool(find_spec("triton") and compiler and Path(sysconfig.get_path("include"), "Python.h").exists())
 
 
 def _parameters(trained: Sequence[Trainable]) -> Iterator[Tensor]:

@@ -1,5 +1,6 @@
 """The final classifiers, trained on real seen and generated unseen rows."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from torch.nn import functional as F
 
 from bench.engine.adam import Adam
 from bench.engine.device import Compute
+from bench.engine.graphs import repetitions
 from bench.engine.inputs import Task, TrainingSet
 from bench.engine.layers import Linear, Mlp
 from bench.engine.linalg import gram, ridge_solve
@@ -40,13 +42,11 @@ class FinalClassifier(nn.Module):
         return [cls.default]
 
     @classmethod
-    def at_levels(
-        cls, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]
-    ) -> Iterator[Self]:
-        """One classifier at each of the ascending `levels` in turn. They share one training."""
+    def at_levels(cls, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> list[Self]:
+        """A classifier at each of the ascending `levels`. They share one training."""
         classifier = cls(len(task.embeddings), features.shape[1], len(features)).to(features.device)
-        for _ in classifier.fit(task, features, labels, levels):
-            yield classifier
+        pauses = enumerate(classifier.fit(task, features, labels, levels), 1)
+        return [classifier if count == len(levels) else copy.deepcopy(classifier) for count, _ in pauses]
 
     @classmethod
     def trained(cls, task: Task, features: Tensor, labels: Tensor, level: Level = None) -> Self:
@@ -58,8 +58,8 @@ class FinalClassifier(nn.Module):
         raise NotImplementedError
 
 
-def _epoch(rows: int, device: torch.device, batch: int = BATCH) -> Sequence[Tensor]:
-    return torch.randperm(rows, device=device).tensor_split(math.ceil(rows / batch))
+def _batches(order: Tensor, batch: int = BATCH) -> Sequence[Tensor]:
+    return order.tensor_split(math.ceil(len(order) / batch))
 
 
 class Softmax(FinalClassifier):
@@ -77,27 +77,34 @@ class Softmax(FinalClassifier):
         epochs = (1, 2, 3, 4, 6, 8, 12, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400)
         return [each for each in epochs if each <= max(50, 1000 / math.ceil(rows / BATCH))]
 
-    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Sequence[Tensor]]]:
-        """Batches without end, in groups, each with the level that it reaches."""
+    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Tensor]]:
+        """Without end: the level that a round reaches, and its rows in order. All have as many rows."""
         for epoch in itertools.count(1):
-            yield epoch, _epoch(len(labels), labels.device)
+            yield epoch, torch.randperm(len(labels), device=labels.device)
 
     @torch.no_grad()
     def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
         adam = Adam([self], replace(task.compute, reference=False), self.lr, _BETAS)
         (weight,), bias = self.layer.fast, self.layer.bias
-        features = features.to(task.compute.dtype)
-        reached, rounds = 0, self.rounds(labels)
+        features, order = features.to(task.compute.dtype), labels.new_empty(0)
+
+        def one_round() -> None:
+            answers, less = labels.index_select(0, order)[:, None], bias.new_full((BATCH, 1), -1)
+            for rows, targets in zip(_batches(order), _batches(answers), strict=True):
+                # Cross-entropy's gradient by hand: a step is so small that autograd would double it.
+                batch = features.index_select(0, rows)
+                error = weight.multiply(batch, transpose=True).add_(bias).softmax(1)
+                error.scatter_add_(1, targets, less).div_(len(rows))
+                weight.factors, bias.grad = [(error.to(batch.dtype), batch)], error.sum(0)
+                adam.step()
+            weight.factors = bias.grad = None
+
+        reached, rounds, training = 0, self.rounds(labels), repetitions(one_round, features.device)
         for level in levels:
             while reached < (level or 0):
-                reached, batches = next(rounds)
-                for rows in batches:
-                    # Cross-entropy's gradient by hand: a step is so small that autograd would double it.
-                    batch = features.index_select(0, rows)
-                    error = weight.multiply(batch, transpose=True).add_(bias).softmax(1)
-                    targets = labels.index_select(0, rows)[:, None]
-                    error.scatter_(1, targets, error.gather(1, targets) - 1).div_(len(rows))
-                    adam.descend([matmul(error.to(batch.dtype).T, batch).to(bias.dtype), error.sum(0)])
+                reached, drawn = next(rounds)
+                order.resize_as_(drawn).copy_(drawn)
+                next(training)
             yield
 
     def forward(self, features: Tensor) -> Tensor:
@@ -140,12 +147,12 @@ class Balanced(Softmax):
     def levels(cls, rows: int) -> Sequence[Level]:
         return (50, 100, 200, 400)
 
-    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Sequence[Tensor]]]:
+    def rounds(self, labels: Tensor) -> Iterator[tuple[int, Tensor]]:
         by_class, sizes, steps = labels.argsort(stable=True), labels.bincount(), 50
         for reached in itertools.count(steps, steps):
-            classes = torch.randint(len(sizes), (steps, BATCH), device=labels.device)
+            classes = torch.randint(len(sizes), (steps * BATCH,), device=labels.device)
             places = torch.randint_like(classes, 1 << 40) % sizes[classes]
-            yield reached, by_class[(sizes.cumsum(0) - sizes)[classes] + places].unbind()
+            yield reached, by_class[(sizes.cumsum(0) - sizes)[classes] + places]
 
     def fit(self, task: Task, features: Tensor, labels: Tensor, levels: Sequence[Level]) -> Iterator[None]:
         return super().fit(task, self.standardiser.fit(features), labels, levels)
@@ -227,16 +234,24 @@ def learn_prototypes(
 ) -> Tensor:
     """Train an MLP from embeddings to prototypes, for an epoch at each of the learning `rates`.
 
-    The loss is the cross-entropy of the cosine logits plus `offsets(logits, labels)`.
+    The loss is the cross-entropy of the cosine logits plus `offsets(logits, labels)`, a replayable function.
     """
     features, labels, embeddings = data.features, data.labels, data.embeddings
     network = Mlp(embeddings.shape[1], hidden, features.shape[1]).to(features.device)
-    adam = Adam([network], compute, rates[0], _BETAS)
-    for rate in rates:
-        adam.lr = rate
-        for rows in _epoch(len(features), features.device, batch):
+    rate, order = features.new_zeros(()), torch.empty_like(labels)
+    adam = Adam([network], replace(compute, reference=False), rates[0], _BETAS)
+    adam.lr = rate
+
+    def epoch() -> None:
+        for rows in _batches(order, batch):
             logits = cosine_logits(features[rows], F.normalize(network(embeddings)))
             adam.minimise(F.cross_entropy(logits + offsets(logits.detach(), labels[rows]), labels[rows]))
+
+    training = repetitions(epoch, features.device)
+    for value in rates:
+        rate.fill_(value)
+        torch.randperm(len(order), out=order)
+        next(training)
     return F.normalize(network(embeddings)).detach()
 
 

@@ -1,9 +1,12 @@
 """Where a run computes, and in which precision."""
 
 import ctypes
+import logging
 import platform
+import re
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -12,6 +15,8 @@ import torch
 
 from bench.engine.internals import cpu_has_bf16
 from bench.errors import InputError, choose
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,18 @@ class Compute:
     @classmethod
     def resolve(cls, device: str = "auto", precision: str = "auto") -> Self:
         """Check the choices against this machine, and settle `auto`."""
-        cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        cards, trouble = ([], "") if device.lower() == "cpu" else working_cards()
         if device.lower().startswith("cuda") and not cards:
-            raise InputError(f"Device {device}: PyTorch {torch.__version__} sees no CUDA GPU. Use cpu.")
+            raise InputError(
+                f"Device {device}: {trouble or f'PyTorch {torch.__version__} sees no CUDA GPU.'} Use cpu."
+            )
+        if trouble and device.lower() in ("auto", "cuda"):
+            log.warning("%s Using %s.", trouble, ", ".join(cards) or "the CPU")
         device = choose("device", device, ["auto", "cpu", *(["cuda", *cards] if cards else [])])
         if device == "auto":
             device = "cuda" if cards else "cpu"
+        if device == "cuda" and "cuda:0" not in cards:  # to PyTorch, plain `cuda` is the first card
+            device = cards[0]
         precision = choose("precision", precision, ["auto", "fp32", "bf16"])
         used = cards if device == "cuda" else [device]
         if precision == "auto":
@@ -63,6 +74,34 @@ class Compute:
                     yield
             else:
                 yield
+
+
+def working_cards() -> tuple[list[str], str]:
+    """The cards that this PyTorch can run on, and what is wrong with any others."""
+    if (count := torch.cuda.device_count()) and not torch.cuda.is_available():  # counting needs no CUDA
+        return [], f"PyTorch {torch.__version__} cannot start CUDA. The GPU's driver may be too old for it."
+    cards = {f"cuda:{index}": _has_kernels(torch.cuda.get_device_capability(index)) for index in range(count)}
+    lacking = ", ".join(card for card in cards if not cards[card])
+    return [
+        card for card in cards if cards[card]
+    ], lacking and f"PyTorch {torch.__version__} was not built for {lacking}."
+
+
+def _has_kernels(capability: tuple[int, int]) -> bool:
+    """A binary serves later cards of its own generation, and PTX (`compute`) serves all later ones."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(  # AMD's builds name their cards otherwise
+        (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0])
+        for kind, major, minor in built
+    )
+
+
+def allows_one_process() -> bool:
+    """Whether some card is in the compute mode "Exclusive Process"."""
+    with suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+        return "Exclusive_Process" in subprocess.check_output(query, text=True, timeout=30)
+    return False
 
 
 def has_bf16(device: str) -> bool:

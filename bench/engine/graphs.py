@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from bench.engine.internals import HOST_READ, DispatchMode, tree_leaves
+from bench.engine.streams import aside
 
-_WARM_UP_STEPS = 3
+_WARM_UP_STEPS = 2
 _COMPARED_STEPS = 12
 
 
@@ -75,32 +76,50 @@ def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Te
 
     PyTorch advances the CUDA generator at each replay, so every replay draws fresh random numbers.
     """
-    main, side = torch.cuda.current_stream(device), torch.cuda.Stream(device)
-    side.wait_stream(main)
-    graph = torch.cuda.CUDAGraph()
-    # The outer stream is for a failed capture, which leaves its own stream current.
-    with torch.cuda.device(device), torch.cuda.stream(main):
+    with aside(device):
+        for _ in range(_WARM_UP_STEPS):
+            step()
+        check_replayable(step, device)
+        with _waits_refused():
+            step()
+        gc.collect()  # an earlier graph, when it goes, may free cuBLAS's workspace for this stream
         try:
-            with torch.cuda.stream(side):
-                for _ in range(_WARM_UP_STEPS):
-                    step()
-                check_replayable(step, device)
-                with _waits_refused():
-                    step()
-            gc.collect()  # an earlier run's graph, if collected in mid-capture, would invalidate this one
-            try:
-                with torch.cuda.graph(graph, stream=side):
-                    losses = step()
-            except RuntimeError:
-                # In PyTorch 2.11, which GPU hosts still have, only a finished capture frees the generator.
-                with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=side):
-                    torch.zeros((), device=device)
-                raise
-        finally:
-            main.wait_stream(side)
+            return _recorded(step)
+        except RuntimeError:
+            # In PyTorch 2.11, which GPU hosts still have, only a finished capture frees the generator.
+            _recorded(lambda: torch.zeros((), device=device))
+            raise
 
-    def replay() -> Tensor:
+
+def repetitions(work: Callable[[], object], device: torch.device) -> Iterator[None]:
+    """Do `work` once for each item taken. It must be replayable: on CUDA all but the first are replays."""
+    with aside(device):
+        work()
+    yield
+    if device.type == "cuda":
+        with aside(device):
+            work = _recorded(work)
+    while True:
+        work()
+        yield
+
+
+def _recorded[T](work: Callable[[], T]) -> Callable[[], T]:
+    """Not by `torch.cuda.graph`, which first waits for every other stream."""
+    graph, collects = torch.cuda.CUDAGraph(), gc.isenabled()
+    graph.capture_begin()
+    gc.disable()  # an earlier graph, if collected in mid-capture, would invalidate this one
+    try:
+        result = work()
+    finally:
+        try:
+            graph.capture_end()
+        finally:
+            if collects:
+                gc.enable()
+
+    def replay() -> T:
         graph.replay()
-        return losses
+        return result
 
     return replay

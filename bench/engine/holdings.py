@@ -46,15 +46,22 @@ class Holdings:
             path: each.detach() for path, each in found if isinstance(each, Tensor) and each.grad_fn is None
         }
 
-    def packed(self) -> Tensor | None:
-        """The optimisers' and schedulers' states as bytes. None if the stage holds what cannot be saved."""
+    def changed(self) -> str | None:
+        """The name of something that the steps have replaced, or keep in Python, if there is any."""
         now = self._reach()
-        for path in now.keys() | self._first.keys():
+        for path in sorted(now.keys() | self._first.keys()):
             first, own = self._first.get(path, ...), now.get(path, ...)
-            is_derived = isinstance(own, Tensor) and own.grad_fn is not None  # as a normed weight is
+            # As a normed weight is.
+            is_derived = isinstance(first, Tensor) and isinstance(own, Tensor) and own.grad_fn is not None
             is_same = first is own or (isinstance(own, _PLAIN) and type(first) is type(own) and first == own)
             if isinstance(own, _UNSAVEABLE) or not (is_same or is_derived):
-                return None
+                return path.rpartition(".")[2]
+        return None
+
+    def packed(self) -> Tensor | None:
+        """The optimisers' and schedulers' states as bytes. None if the stage holds what cannot be saved."""
+        if self.changed():
+            return None
         with suppress(pickle.PickleError, AttributeError, TypeError):
             torch.save(
                 {path: each.state_dict() for path, each in self._stateful().items()}, file := io.BytesIO()

@@ -37,6 +37,10 @@ def increment(counts: list[Tensor]) -> None:
     torch._foreach_add_(counts, 1)
 
 
+def copy_each(targets: list[Tensor], sources: list[Tensor]) -> None:
+    torch._foreach_copy_(targets, sources)
+
+
 def fused_adam(
     weights: Sequence[Tensor],
     gradients: Sequence[Tensor],

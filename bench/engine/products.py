@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.engine.device import has_bf16
-from bench.engine.internals import edits, onednn_matmul
+from bench.engine.internals import copy_each, edits, onednn_matmul
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -24,9 +24,13 @@ _ONEDNN_MIN_WORK = 1 << 24  # multiplications; below this, oneDNN's set-up costs
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right` for matrices, outside autograd, by the fastest kernel."""
-    if left.dtype == torch.bfloat16 and left.is_cpu and not _CPU_BF16:
-        return matmul(left.float(), right.float()).bfloat16()  # as the hardware rounds, without the emulator
+    """`left @ right` for matrices, outside autograd, by the fastest kernel. bf16 operands give float32."""
+    if left.dtype == torch.bfloat16:
+        if left.is_cuda:
+            return torch.mm(left, right, out_dtype=torch.float32)
+        if left.is_cpu and not _CPU_BF16:  # round as the hardware does, without the emulator
+            return matmul(left.float(), right.float()).bfloat16().float()
+        return (left @ right).float()
     if _ONEDNN and left.is_cpu and left.dtype == torch.float32 and _onednn_is_faster(left, right):
         return onednn_matmul(left, right)
     return left @ right
@@ -88,15 +92,15 @@ class FastWeight:
         """Note that the working copy matches the master."""
         self._edits = edits(self.master)
 
-    def refresh(self) -> None:
-        if self.working.data_ptr() != self.master.data_ptr():
-            self.working.copy_(self.master.detach())
-        self.mark_fresh()
+    @property
+    def is_stale(self) -> bool:
+        """Whether the master was changed outside the optimiser: clipped, or loaded."""
+        return edits(self.master) != self._edits
 
     def times(self, rows: Tensor, transpose: bool) -> Tensor:
         """`rows @ master.T` or `rows @ master`, differentiable to any order."""
-        if edits(self.master) != self._edits:  # changed outside the optimiser: clipped, or loaded
-            self.refresh()
+        if self.is_stale:
+            refresh([self])
         flat = rows if rows.dim() == 2 else rows.reshape(-1, rows.shape[-1])
         if torch.is_grad_enabled():
             result = _Product.apply(flat, self.master, self, transpose)
@@ -106,6 +110,14 @@ class FastWeight:
 
     def multiply(self, rows: Tensor, transpose: bool) -> Tensor:
         return matmul(rows, self.working.T if transpose else self.working).to(self.master.dtype)
+
+
+def refresh(weights: Sequence[FastWeight]) -> None:
+    """Bring the working copies up to date."""
+    if apart := [weight for weight in weights if weight.working.data_ptr() != weight.master.data_ptr()]:
+        copy_each([weight.working for weight in apart], [weight.master.detach() for weight in apart])
+    for weight in weights:
+        weight.mark_fresh()
 
 
 class _Product(torch.autograd.Function):

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from bench.errors import InputError
 from bench.files import atomic_file
+from bench.identity import digest
 
 State = dict[str, Tensor]
 
@@ -90,3 +91,15 @@ class Snapshots:
 
     def _path(self, stage: int) -> Path:
         return self._folder / f"snapshot-{self._kind}-{stage}.safetensors"
+
+
+class Shelf:
+    """The results of the stages that several trainings share. `context` says what else decides them."""
+
+    def __init__(self, folder: Path, context: Callable[[], object]) -> None:
+        self._folder, self._context = folder, context
+
+    def file(self, start: Mapping[str, Tensor], *facts: object) -> Path:
+        """For a stage that begins with these weights."""
+        weights = (tensor.cpu().numpy() for tensor in start.values())
+        return self._folder / f"{digest(self._context(), *facts, *weights)}.safetensors"

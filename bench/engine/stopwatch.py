@@ -17,11 +17,17 @@ _PATIENCE = 20
 class Stopwatch(Trainer):
     """A trainer that takes up to `warm_up + repeats` steps of a stage, and extrapolates `history.seconds`."""
 
-    def __init__(self, method: nn.Module, compute: Compute, warm_up: int, repeats: int) -> None:
+    def __init__(
+        self, method: nn.Module, compute: Compute, warm_up: int, repeats: int, eager: bool = False
+    ) -> None:
         super().__init__(method, compute)
+        self._eager = eager
         self._warm_up, self._repeats = max(1, warm_up), repeats
         self.step_seconds: float | None = None
         """The median step of the main stage; the mean of the medians where steps alternate."""
+
+    def _captures(self) -> bool:
+        return not self._eager and super()._captures()
 
     def _run(self, stage: Stage) -> None:
         kinds = len(stage.steps)

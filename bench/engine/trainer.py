@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,9 +13,11 @@ from torch import Tensor, nn
 
 from bench.engine import graphs
 from bench.engine.adam import Adam, Trainable
+from bench.engine.averaging import Average
 from bench.engine.device import Compute, keep_freed_memory
 from bench.engine.holdings import Holdings
-from bench.engine.snapshots import Snapshots
+from bench.engine.products import FastWeight, refresh
+from bench.engine.snapshots import Shelf, Snapshots, is_whole, read_tensors, try_writing
 from bench.errors import DivergedError
 
 Losses = Mapping[str, Tensor]
@@ -23,6 +26,7 @@ Step = Callable[[], Losses]
 CHECKPOINTS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 """Fractions of the main stage, so that a checkpoint means the same in the tuning and the final run."""
 _CURVE_POINTS = 32
+_SHARED_STREAM = 1 << 30
 _CHECK_EVERY = 25  # steps between looks at the losses, each of which waits for the device
 
 log = logging.getLogger(__name__)
@@ -64,11 +68,13 @@ class Trainer:
         compute: Compute,
         on_checkpoint: Callable[[float], None] = lambda fraction: None,
         snapshots: Snapshots | None = None,
+        shelf: Shelf | None = None,
     ) -> None:
         self._method, self._compute, self._on_checkpoint = method, compute, on_checkpoint
+        self._shelf = shelf
         self._optimisers: list[Adam] = []
         self._warned, self._stages, self.snapshots = False, 0, snapshots
-        self._holdings = Holdings([], [])
+        self._holdings, self._average = Holdings([], []), Average([], 0)
         self.history = History()
         self.progress = torch.zeros((), device=compute.device)
         """The finished fraction of the current stage. Build schedules from it: it lives on the device."""
@@ -87,11 +93,31 @@ class Trainer:
         if length:
             self._run(Stage([step], length, length, main=False))
 
+    def pretrain_shared(self, step: Step, network: nn.Module, *, length: int, settings: object) -> None:
+        """As `pretrain`, once for all of a method's variants that have these `settings`.
+
+        The stage must change nothing but `network`, and depend on no other setting.
+        """
+        shelf = self._shelf and self._shelf.file(network.state_dict(), repr(settings), length)
+        if shelf and is_whole(shelf):
+            network.load_state_dict(read_tensors(shelf)[0])
+            self._stages += bool(length)
+            return
+        # With random numbers of its own, so that skipping it changes no other stage's.
+        with self._compute.seeded(torch.initial_seed() ^ _SHARED_STREAM):
+            self.pretrain(step, length=length)
+        if shelf:
+            try_writing(shelf, network.state_dict())
+
     def train(self, *steps: Step, length: int, turn: int = 1) -> None:
         """The main stage, with checkpoints. Several steps alternate, each for `turn` calls at a time."""
         if self.history.steps:
             raise RuntimeError("fit may call trainer.train once; use trainer.pretrain for earlier stages")
         self.history.steps = length
+        if getattr(getattr(self._method, "settings", None), "average_weights", False):
+            kept = self._method.named_parameters()
+            spared = getattr(self._method, "training_only", ())
+            self._average = Average((own for name, own in kept if name.split(".")[0] not in spared), length)
         self._run(Stage(steps, length, turn, main=True))
 
     def _run(self, stage: Stage) -> None:
@@ -104,8 +130,10 @@ class Trainer:
                 continue
             self._check_finite(stage)
             paused = time.perf_counter()
-            for fraction in (CHECKPOINTS[index] for index, step in enumerate(due) if step == done):
-                self._on_checkpoint(fraction)
+            if done in due:
+                with self._average.in_place(for_good=done == stage.length):
+                    for fraction in (CHECKPOINTS[index] for index, step in enumerate(due) if step == done):
+                        self._on_checkpoint(fraction)
             # What fit derives from a pretraining stage must come from the very weights that it ended with.
             if self.snapshots and (self.snapshots.due() if done < stage.length else not stage.main):
                 self._save(stage, seconds=paused - start)
@@ -146,7 +174,7 @@ class Trainer:
 
     def _advance(self, stage: Stage) -> Iterator[int]:
         """Take the stage's remaining steps, yielding the count after each."""
-        self._refresh()
+        refresh(self._fast_weights())
         calls = [self._prepare(step, stage) for step in stage.steps]
         while stage.done < stage.length:
             self.progress.fill_(stage.done / stage.length)
@@ -155,6 +183,7 @@ class Trainer:
                 stage.sums = losses.new_zeros(_CURVE_POINTS, len(losses))
             stage.sums[stage.point(stage.done)].add_(losses)
             stage.done += 1
+            self._average.update(stage.done)
             yield stage.done
 
     def _prepare(self, step: Step, stage: Stage) -> Callable[[], Tensor]:
@@ -163,24 +192,38 @@ class Trainer:
             if stage.names not in ([], list(losses)):
                 raise ValueError(f"a stage's steps must name the same losses: {stage.names}, {list(losses)}")
             stage.names = list(losses)
+            # Now, because a replay of another step would not notice that this one has clipped a weight.
+            refresh([weight for weight in self._fast_weights() if weight.is_stale])
             return torch.stack(list(losses.values()))
 
-        captures = self._compute.cuda and not self._compute.reference and not self._holdings.runs_in_python
-        return self._replayed(eager) if captures else eager
+        return partial(next, self._replayed(eager)) if self._captures() else eager
 
-    def _replayed(self, eager: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    def _captures(self) -> bool:
+        return self._compute.cuda and not self._compute.reference and not self._holdings.runs_in_python
+
+    def _replayed(self, eager: Callable[[], Tensor]) -> Iterator[Tensor]:
+        """The first step is eager. It shows whether a step changes what no warm-up could give back."""
+        held, losses = self._tensors(), eager()
+        name = self._holdings.changed() or self._rebound(held)
+        yield losses
+        try:
+            if name:
+                raise graphs.UnreplayableError(f"a step changes {name} in Python, and not a tensor in place")
+            call = self._captured(eager)
+        except RuntimeError as error:
+            if not self._warned:
+                cause = str(error).split("\n")[0]
+                log.warning("%s trains without a CUDA graph: %s", self._method.name, cause)
+            self._warned, call = True, eager
+        while True:
+            yield call()
+
+    def _captured(self, eager: Callable[[], Tensor]) -> Callable[[], Tensor]:
         moments = [tensor for optimiser in self._optimisers for tensor in optimiser.tensors()]
         before = {name: tensor.clone() for name, tensor in self._state().items()}
         kept = [tensor.clone() for tensor in moments]
         try:
             return graphs.capture(eager, self.progress.device)
-        except RuntimeError as error:
-            if not self._warned:
-                log.warning(
-                    "%s trains without a CUDA graph: %s", self._method.name, str(error).split("\n")[0]
-                )
-            self._warned = True
-            return eager
         finally:
             self._restore(before)
             for tensor, values in zip(moments, kept, strict=True):
@@ -193,9 +236,19 @@ class Trainer:
             name = stage.names[finite.index(False)]
             raise DivergedError(f"the {name} loss is not finite by step {stage.done} of {stage.length}")
 
+    def _tensors(self) -> dict[str, Tensor]:
+        own = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
+        return own | {f"held.{path}": tensor for path, tensor in self._holdings.tensors().items()}
+
+    def _rebound(self, held: Mapping[str, Tensor]) -> str | None:
+        """The name of one of the `held` tensors that now has other memory, if there is any."""
+        now = self._tensors()
+        moved = (name for name in held if name not in now or not held[name].is_set_to(now[name]))
+        return next((name.rpartition(".")[2] for name in moved), None)
+
     def _state(self) -> dict[str, Tensor]:
-        state = {f"method.{name}": tensor for name, tensor in self._method.state_dict().items()}
-        state |= {f"held.{path}": tensor for path, tensor in self._holdings.tensors().items()}
+        state = self._tensors()
+        state |= {f"average.{index}": mean for index, mean in enumerate(self._average.means)}
         state["random.cpu"] = torch.get_rng_state()
         if self._compute.cuda:
             state["random.cuda"] = torch.cuda.get_rng_state(self._compute.device)
@@ -206,15 +259,13 @@ class Trainer:
         for name, tensor in self._state().items():
             if not name.startswith("random.") and not tensor.equal(saved[name].to(tensor.device)):
                 tensor.copy_(saved[name])
-        self._refresh()
+        refresh(self._fast_weights())
         torch.set_rng_state(saved["random.cpu"])
         if self._compute.cuda:
             torch.cuda.set_rng_state(saved["random.cuda"], self._compute.device)
 
-    def _refresh(self) -> None:
-        for optimiser in self._optimisers:
-            for weight in optimiser.fast.values():
-                weight.refresh()
+    def _fast_weights(self) -> list[FastWeight]:
+        return [weight for optimiser in self._optimisers for weight in optimiser.fast.values()]
 
 
 def _named_losses(losses: Any, device: torch.device) -> dict[str, Tensor]:

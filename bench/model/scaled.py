@@ -1,6 +1,6 @@
 """A method with its scalers: the only route from a dataset into `fit`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from bench.data.dataset import Dataset
 from bench.data.pool import unlabelled
 from bench.engine import Pool, Shape, Task, TrainingSet
-from bench.engine.classifiers import FinalClassifier
+from bench.engine.classifiers import CLASSIFIERS, FinalClassifier, Level
 from bench.engine.device import Compute
 from bench.engine.inputs import CHUNK_ROWS
 from bench.engine.layers import Generator, accelerate
@@ -106,6 +106,24 @@ class Model:
             novel = self.data.labels >= self.seen
             real = self.data.features[novel], self.data.labels[novel] - self.seen
         return Task(embeddings, unseen, real, synthetic, self.compute)
+
+    def training_rows(self, task: Task, seed: int) -> tuple[Tensor, Tensor]:
+        """A final classifier's rows and labels."""
+        with self.running(seed):
+            return task.rows(self.method)
+
+    def classifiers(
+        self, kind: str, task: Task, rows: tuple[Tensor, Tensor], levels: Sequence[Level], seed: int
+    ) -> list[FinalClassifier]:
+        with self.running(seed):
+            return CLASSIFIERS[kind].at_levels(task, *rows, levels)
+
+    def classifier(self, kind: str, task: Task, level: Level, seed: int) -> FinalClassifier | None:
+        """None stands for the method's own `classify`."""
+        if kind not in CLASSIFIERS:
+            return None
+        levels = [level or CLASSIFIERS[kind].default]
+        return self.classifiers(kind, task, self.training_rows(task, seed), levels, seed)[0]
 
     def scores(self, final: FinalClassifier | None, task: Task, rows: Tensor) -> np.ndarray:
         """A score for each row and class. `rows` are transformed or, with no `final`, only scaled."""

@@ -1,14 +1,15 @@
 """Trains a model once, and keeps its checkpoints for whatever follows training."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from bench.data.dataset import Dataset
@@ -16,7 +17,7 @@ from bench.data.pool import unlabelled
 from bench.engine import NUMERICS_VERSION, Trainer
 from bench.engine.device import Compute
 from bench.engine.internals import edits, unsaved_buffers
-from bench.engine.snapshots import Snapshots, State, is_whole, read_tensors, try_writing
+from bench.engine.snapshots import Shelf, Snapshots, State, is_whole, read_tensors, try_writing
 from bench.engine.trainer import CHECKPOINTS, History
 from bench.files import write_text
 from bench.identity import digest
@@ -28,6 +29,9 @@ from bench.settings import AFTER_TRAINING, Settings, pool_of, spell
 
 WHOLE = "1"
 """The last checkpoint, and a closed-form method's only one."""
+_LOCK_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,37 +60,61 @@ class Training:
 
     @property
     def id(self) -> str:
+        return digest(
+            *self._basis, self.settings.spelt(without=(*AFTER_TRAINING, *self.method.after_training))
+        )
+
+    @property
+    def _basis(self) -> list[object]:
+        """All but the settings."""
         code = self.method.name, origin(self.method).digest, NUMERICS_VERSION
-        settings = self.settings.spelt(without=(*AFTER_TRAINING, *self.method.after_training))
         data = [self.dataset.training_digest]
         if (pool := pool_of(self.settings)) != "none":
             data.append(unlabelled(self.dataset, pool).digest)
-        return digest(code, settings, *data, self.seed, self.compute.precision)
+        return [code, *data, self.seed, self.compute.precision]
 
     def run(self, models: Path | None = None) -> Trained:
         """With a `models` folder, reuse or resume this training if it is there, and leave it there."""
-        source, folder = origin(self.method), None
-        if models and not self.method.grid:  # a closed form is quicker to repeat
-            (folder := models / self.id).mkdir(parents=True, exist_ok=True)
+        if not models or self.method.grid:  # a closed form is quicker to repeat
+            return self._run(None)
+        (folder := models / self.id).mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / "lock").acquire(timeout=_LOCK_SECONDS)
+        except Timeout as error:
+            log.warning(
+                "%s is held by another run, or was left by a killed one and can be deleted. "
+                "This run trains without storing its model.",
+                error.lock_file,
+            )
+            return self._run(None)
+        with lock:
+            return self._run(folder)
+
+    def _run(self, folder: Path | None) -> Trained:
+        source = origin(self.method)
 
         def note_loads() -> None:
             if folder and source.loads:
                 write_text(folder / "loads.json", json.dumps(source.loads))
 
-        with FileLock(folder / "lock") if folder else nullcontext():
-            if folder:
-                _discard_if_edited(folder, source)
-                note_loads()
-            settings = replace(self.settings)
-            unread = _unreadable(settings, self.method.after_training)
-            paths = [text for text in self.settings.spelt().values() if Path(text).suffix[1:2].isalpha()]
-            with (
-                source.running(note_loads, paths + named_files(source.module)),
-                self.compute.seeded(self.seed),
-                unread,
-            ):
-                model = Model.of(self.method, settings, self.dataset, self.compute)
-                return (folder and _stored(model, folder)) or _fit(model, folder)
+        if folder:
+            _discard_if_edited(folder, source)
+            note_loads()
+        settings = replace(self.settings)
+        unread = _unreadable(settings, self.method.after_training)
+        paths = [text for text in self.settings.spelt().values() if Path(text).suffix[1:2].isalpha()]
+        with (
+            source.running(note_loads, paths + named_files(source.module)),
+            self.compute.seeded(self.seed),
+            unread,
+        ):
+            model = Model.of(self.method, settings, self.dataset, self.compute)
+            if not folder:
+                return _fit(model, None, None)
+            inputs = [own.cpu().numpy() for own in model.scaler.state_dict().values()]
+            scaling = digest(settings.scaling, settings.embedding_length, *inputs)
+            shelf = Shelf(folder.with_name("shared"), lambda: [self._basis, scaling, source.loads])
+            return _stored(model, folder) or _fit(model, folder, shelf)
 
 
 def _discard_if_edited(folder: Path, source: Origin) -> None:
@@ -127,7 +155,7 @@ def _stored(model: Model, folder: Path) -> Trained | None:
     return None
 
 
-def _fit(model: Model, folder: Path | None) -> Trained:
+def _fit(model: Model, folder: Path | None, shelf: Shelf | None) -> Trained:
     kept: dict[str, State] = {}
     snapshots = Snapshots(folder, model.compute.device) if folder else None
 
@@ -140,7 +168,7 @@ def _fit(model: Model, folder: Path | None) -> Trained:
             kept[name] = {key: tensor.detach().to("cpu", copy=True) for key, tensor in state.items()}
             trainer.snapshots = None  # to resume past this checkpoint would lose it
 
-    trainer = Trainer(model.method, model.compute, keep, snapshots)
+    trainer = Trainer(model.method, model.compute, keep, snapshots, shelf)
     before, start = _python_state(model.method), time.perf_counter()
     model.method.fit(model.data, trainer)
     model.compute.synchronise()

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from bench.protocol.predictions import ZSL
 
-SCORING_VERSION = 1
+SCORING_VERSION = 2
 """Part of every run's identity. Raise it when a change to tuning or a final classifier moves a number."""
 
 

@@ -7,7 +7,7 @@ from bench.model.training import WHOLE, Trained
 from bench.protocol.choice import Score, best, role
 from bench.protocol.metrics import metrics
 from bench.protocol.predictions import ByClassifier, Predictions, tasks_of
-from bench.protocol.scorer import Scorer
+from bench.protocol.scorer import Scorer, key_of
 
 
 def evaluate(
@@ -20,8 +20,11 @@ def evaluate(
     selected: dict[str, list[Score]] = {"val": [], "last": []}
     for checkpoint in trained.checkpoints:
         scorer = Scorer(trained.at(checkpoint), dataset, seed)
-        for choice in (choice for choice in choices if choice["checkpoint"] == checkpoint):
-            everything += _other_lengths(scorer, choice)
+        own = [choice for choice in choices if choice["checkpoint"] == checkpoint]
+        others = [other for choice in own for other in _other_lengths(scorer, choice)]
+        scorer.prepare((key_of(choice), [choice["level"]]) for choice in others + own)
+        everything += [_scored(other, scorer.at(other)) for other in others]
+        for choice in own:
             everything.append(score := _scored(choice, predicted := scorer.at(choice)))
             if choice in chosen:
                 selected["val"].append(score)
@@ -35,8 +38,7 @@ def evaluate(
 def _other_lengths(scorer: Scorer, choice: Score) -> Iterator[Score]:
     """Published code keeps the softmax's best epoch on test, as well as the generator's."""
     if (choice["classifier"], choice["kind"]) == ("native", "softmax"):
-        sweep = scorer.sweep(choice["task"], choice["kind"], choice["synthetic"], also=choice["level"])
-        yield from (_scored(choice | {"level": level}, each.predictions) for level, each in sweep.items())
+        yield from (choice | {"level": level} for level in scorer.levels(*key_of(choice)))
 
 
 def _scored(choice: Score, predictions: Predictions) -> Score:

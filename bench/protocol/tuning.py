@@ -15,7 +15,7 @@ from bench.model.training import Trained
 from bench.protocol.choice import Score, best, role
 from bench.protocol.metrics import SeenUnseenCurve, metrics
 from bench.protocol.predictions import GZSL, ZSL
-from bench.protocol.scorer import Scorer
+from bench.protocol.scorer import Key, Scorer, key_of
 from bench.protocol.search import Space
 from bench.settings import Settings, TrainingSettings, spell_all
 
@@ -91,17 +91,25 @@ def tune(trained: Trained, fold: Dataset, seed: int, tasks: Sequence[str] = (ZSL
     """For each checkpoint, classifier and task, the best choices and their scores."""
     method = trained.model.method
     scores: list[Score] = []
-    for checkpoint in trained.checkpoints:
+
+    def attempt(checkpoint: str, wanted: list[tuple[str, Key]]) -> None:
         scorer = Scorer(trained.at(checkpoint), fold, seed)
-        for task, (classifier, own) in itertools.product(tasks, kinds(type(method), method.settings).items()):
-            for kind in own:
-                count = counts(kind, task, method.settings, fold)[0]
-                scores += options(scorer, classifier, task, checkpoint, kind, count)
+        scorer.prepare((key, scorer.levels(*key)) for _, key in wanted)
+        for classifier, (task, kind, count) in wanted:
+            scores.extend(options(scorer, classifier, task, checkpoint, kind, count))
+
+    first = [
+        (classifier, (task, kind, counts(kind, task, method.settings, fold)[0]))
+        for task, (classifier, own) in itertools.product(tasks, kinds(type(method), method.settings).items())
+        for kind in own
+    ]
+    for checkpoint in trained.checkpoints:
+        attempt(checkpoint, first)
     # A bias does for the calibrated classifier what the count does for the native one.
     for top in [score for score in best(scores) if score["classifier"] == "native"]:
-        scorer = Scorer(trained.at(top["checkpoint"]), fold, seed)
-        for count in counts(top["kind"], top["task"], method.settings, fold)[1:]:
-            scores += options(scorer, *role(top), top["checkpoint"], top["kind"], count)
+        task, kind, _ = key_of(top)
+        others = counts(kind, task, method.settings, fold)[1:]
+        attempt(top["checkpoint"], [("native", (task, kind, count)) for count in others])
     return best(scores, within=lambda score: (score["checkpoint"], *role(score)))
 
 

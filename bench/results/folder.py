@@ -10,7 +10,7 @@ import os
 import re
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from bench.errors import InputError
 from bench.files import as_typed, write_text
@@ -21,6 +21,7 @@ from bench.results.read import ResultFiles
 from bench.results.store import Store
 
 STAMP = "fingerprint.txt"
+_LOCK_SECONDS = 120
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ def refresh(folder: Path) -> None:
     if not is_stale(folder) and not edited(folder):
         return
     require_ours(folder)
-    with FileLock(folder / ".lock"):
+    with _locked(folder):
         store, stamp = Store(folder), _stamp(folder)
         fingerprint, new = store.fingerprint(), texts(store)
         digests = [digest(text) for text in new.values()]
@@ -99,6 +100,17 @@ def refresh(folder: Path) -> None:
         for name, text in new.items():
             write_text(folder / f"{name}.csv", text)
         write_text(folder / STAMP, "\n".join([fingerprint, *digests, ""]))
+
+
+def _locked(folder: Path) -> AcquireReturnProxy:
+    """On a file system without locks, the lock is a file that outlives a killed command."""
+    try:
+        return FileLock(folder / ".lock").acquire(timeout=_LOCK_SECONDS)
+    except Timeout as error:
+        raise TimeoutError(
+            f"{error.lock_file} has been locked for {_LOCK_SECONDS} s, so the CSVs are not rebuilt. "
+            "Every finished run is stored. If no other command uses the folder, delete that file."
+        ) from error
 
 
 def _says_nothing_more(old: str, new: str) -> bool:

@@ -1,10 +1,12 @@
 """The workers of a Dask cluster, each with one run at a time. They need no shared file system."""
 
+import logging
 import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,10 @@ from bench.runner.workers import Job, Work, threads_for
 
 _ATTEMPTS = 3
 _PATIENCE = 120  # seconds without any worker
+_PAUSES = "Dask pauses a worker that is near its memory limit: start it with --memory-limit 0."
 _one_run = threading.Lock()  # PyTorch's generator is shared by a worker's threads, and by clients
+
+log = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -44,41 +49,62 @@ class Cluster:
         self.client.close()
 
     def concurrency(self, experiment: Experiment) -> int:
-        return len(self.client.nthreads()) or 1
+        return len(self._workers())
 
     def map(self, work: Work, queue: deque[Run], models: Path | None = None) -> Iterator[tuple[Run, Any]]:
         """A run whose worker is lost goes to another, and fails when it has lost three."""
         busy: dict[str, tuple[Run, Any]] = {}
         losses: Counter[str] = Counter()
         while queue or busy:
-            workers = self._workers()
-            for address in workers.keys() - busy.keys():
-                if queue:
-                    run = queue.popleft()
-                    busy[address] = run, self._submit(work, run, address, workers[address], bool(models))
-            time.sleep(0.02)
+            workers = self._workers(busy)
             for address, (run, future) in list(busy.items()):
                 if future and future.done() and not future.cancelled():
                     del busy[address]
                     yield run, future.exception() or future.result()
                 elif not future or future.cancelled() or address not in workers:
                     del busy[address]
+                    if future:
+                        future.cancel()  # or a paused worker would start it when it wakes
                     losses[run.id] += 1
                     if losses[run.id] < _ATTEMPTS:
                         queue.appendleft(run)
                     else:
                         yield run, ConnectionError(f"{_ATTEMPTS} workers were lost during this run")
+            for address in (address for address in workers if workers[address] and address not in busy):
+                if queue:
+                    run = queue.popleft()
+                    busy[address] = run, self._submit(work, run, address, workers[address], bool(models))
+            time.sleep(0.02)
 
-    def _workers(self) -> dict[str, int]:
-        """Each worker's threads, by address."""
-        deadline = time.monotonic() + _PATIENCE
-        while not (workers := self.client.nthreads()):
-            if time.monotonic() > deadline:
-                raise ConnectionError(f"the cluster has had no worker for {_PATIENCE} s")
-            time.sleep(0.5)
+    def _workers(self, busy: Container[str] = ()) -> dict[str, int]:
+        """Each worker's threads, by address. Waits until there is one."""
+        began, warned = time.monotonic(), False
+        while not (workers := self._usable(busy)):
+            waited = time.monotonic() - began
+            if waited > _PATIENCE:
+                raise ConnectionError(f"The cluster has had no running worker for {_PATIENCE} s. {_PAUSES}")
+            if waited > _PATIENCE / 40 and not warned:
+                log.warning("Waiting up to %d s for a running worker. %s", _PATIENCE, _PAUSES)
+                warned = True
+            time.sleep(0.2)
         for address in workers.keys() - self._checked:
             self._require_our_code(address)
         return workers
+
+    def _usable(self, busy: Container[str]) -> dict[str, int]:
+        """A paused worker starts no run. While it ends one that it has begun, it counts with 0 threads."""
+        try:
+            known = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+        except (OSError, AttributeError) as error:  # a client that has lost its scheduler forgets it
+            raise ConnectionError(
+                f"The scheduler of {self.place} has gone. Finished runs are stored: give the command again."
+            ) from error
+        usable = {address: each["nthreads"] for address, each in known.items() if each["status"] == "running"}
+        for address in (address for address in known if address in busy and address not in usable):
+            with suppress(OSError, KeyError):
+                if self.client.run(_is_working, workers=[address])[address]:
+                    usable[address] = 0
+        return usable
 
     def _require_our_code(self, address: str) -> None:
         try:
@@ -114,6 +140,11 @@ class Cluster:
                 self.client.run(_keep, path, source.read_bytes(), workers=[address])
             self._files[address, source] = path
         return self._files[address, source]
+
+
+def _is_working(dask_worker: Any) -> bool:
+    """Whether it has a run in hand, or a result that the command has not yet taken."""
+    return _one_run.locked() or bool(dask_worker.data)
 
 
 def _locate(name: str) -> tuple[Path, bool]:

@@ -25,7 +25,9 @@ def provenance(compute: Compute) -> dict[str, object]:
     }
 
 
-def reset_peak_memory() -> None:
+def reset_peak_memory(compute: Compute) -> None:
+    if compute.cuda:
+        torch.cuda.reset_peak_memory_stats(compute.device)
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")  # see proc_pid_clear_refs(5)
 
@@ -33,6 +35,10 @@ def reset_peak_memory() -> None:
 def peak_memory_mb() -> int | None:
     peak = _kernel_fact("self/status", "VmHWM")
     return math.ceil(int(peak.split()[0]) / 1024) if peak else None
+
+
+def peak_card_memory_mb(compute: Compute) -> int:
+    return math.ceil(torch.cuda.max_memory_allocated(compute.device) / 2**20)
 
 
 def _kernel_fact(file: str, name: str) -> str | None:

@@ -10,6 +10,7 @@ from bench.engine.classifiers import BATCH, Softmax
 from bench.engine.device import Compute
 from bench.engine.stopwatch import Stopwatch
 from bench.engine.trainer import CHECKPOINTS
+from bench.errors import ReplayError
 from bench.method import Method
 from bench.model.scaled import Model
 from bench.protocol.predictions import GZSL
@@ -25,20 +26,25 @@ class Timing(TypedDict):
 
 
 def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Timing | None:
-    """Medians at the `paper` budget. None for a method that takes no steps."""
+    """Medians at the `paper` budget. None for a method that takes no steps. A CUDA graph is checked first."""
+    settings, *_ = candidates(method, preset(method, "paper", dataset.name, dataset.feature_name)).values()
 
-    def milliseconds(compute: Compute, repeats: int) -> float | None:
-        settings, *_ = candidates(
-            method, preset(method, "paper", dataset.name, dataset.feature_name)
-        ).values()
+    def trained(compute: Compute, repeats: int, eager: bool = False) -> tuple[Model, Stopwatch]:
         with origin(method).running(), compute.seeded(0):
             model = Model.of(method, settings, dataset, compute)
-            stopwatch = Stopwatch(
-                model.method, compute, warm_up=2, repeats=repeats * (10 if compute.cuda else 1)
-            )
-            model.method.fit(model.data, stopwatch)
-        return stopwatch.step_seconds and round(1000 * stopwatch.step_seconds, 2)
+            model.method.fit(model.data, stopwatch := Stopwatch(model.method, compute, 2, repeats, eager))
+        return model, stopwatch
 
+    def milliseconds(compute: Compute, repeats: int) -> float | None:
+        seconds = trained(compute, repeats * (10 if compute.cuda else 1))[1].step_seconds
+        return seconds and round(1000 * seconds, 2)
+
+    if compute.cuda:
+        replayed, eager = (trained(compute, 3, eager)[0].method.state_dict() for eager in (False, True))
+        for name in (
+            name for name in eager if not replayed[name].allclose(eager[name], rtol=1e-4, atol=1e-6)
+        ):
+            raise ReplayError(f"{method.name}: its CUDA graph and its eager step train {name} differently.")
     fast = milliseconds(compute, repeats=11)
     plain = fast and milliseconds(Compute(compute.device, "fp32", reference=True), repeats=3)
     return Timing(method=method.name, step_ms=fast, reference_step_ms=plain) if fast and plain else None

@@ -12,6 +12,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -22,7 +23,7 @@ from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from bench import registry
-from bench.engine.device import Compute
+from bench.engine.device import Compute, allows_one_process, working_cards
 from bench.errors import DivergedError
 from bench.registry.live import is_live
 from bench.registry.plugins import Plugin
@@ -79,10 +80,11 @@ def start(parent: int) -> None:
 
 def execute(run: Run, compute: Compute, models: Path | None) -> Record:
     """The run's part of its record. No exception escapes."""
-    maker, began = provenance.provenance(compute), time.perf_counter()
-    provenance.reset_peak_memory()
-    origin = registry.origin(run.experiment.method)
+    origin, began = registry.origin(run.experiment.method), time.perf_counter()
+    maker: Record = {"device": compute.device}
     try:
+        maker = provenance.provenance(compute)
+        provenance.reset_peak_memory(compute)
         if origin.digest != run.experiment.code:
             raise RuntimeError(
                 "the worker has other code for this method than the command started with. "
@@ -97,6 +99,11 @@ def execute(run: Run, compute: Compute, models: Path | None) -> Record:
         "total_seconds": round(time.perf_counter() - began, 2),
         "peak_memory_mb": provenance.peak_memory_mb(),
     }
+    if compute.cuda:
+        with suppress(RuntimeError):  # the card's own failure is already in the result
+            costs["peak_card_memory_mb"] = provenance.peak_card_memory_mb(compute)
+            gc.collect()
+            torch.cuda.empty_cache()  # or an idle worker would keep memory from the next run on its card
     return result | costs | maker
 
 
@@ -145,13 +152,13 @@ class Pool:
     def __init__(self, compute: Compute, jobs: int | None) -> None:
         # joblib replaces a worker that has grown between runs, which costs no run.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
-        jobs = jobs if compute.cuda else jobs and min(jobs, cpu_count())  # more would only take turns
-        self.compute, self.jobs = compute, jobs
+        devices = working_cards()[0] if compute.device == "cuda" else [compute.device]
+        # Each worker keeps a core busy, so more would only take turns.
+        most = 1 if compute.cuda and allows_one_process() else max(1, cpu_count() // len(devices))
+        self.compute, self.jobs = compute, jobs and min(jobs, most * len(devices))
         self.place, self.precision = compute.device, compute.precision
-        cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        devices = cards if compute.device == "cuda" else [compute.device]
-        self.per_device = -(-(jobs or 0) // len(devices))
-        self.capacity = max(self.per_device, _SMALL_RUNS_PER_CARD if compute.cuda else cpu_count())
+        self.per_device = -(-(self.jobs or 0) // len(devices))
+        self.capacity = max(self.per_device, min(most, _SMALL_RUNS_PER_CARD) if compute.cuda else most)
         self.free = dict.fromkeys(devices, self.capacity)
         self.idle: dict[str, list[ProcessPoolExecutor]] = {device: [] for device in devices}
         self.busy: dict[Future[Any], tuple[Run, str, ProcessPoolExecutor]] = {}
