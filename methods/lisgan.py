@@ -4,8 +4,8 @@ Generative Zero-Shot Learning", 2019."""
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
-from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
 from bench.engine import Batch, Trainer, TrainingSet
@@ -62,6 +62,8 @@ def souls_of(data: TrainingSet, count: int) -> Tensor:
     features, labels, souls = data.features.cpu().numpy(), data.labels.cpu().numpy(), []
     for rows in (features[labels == label] for label in range(len(data.embeddings))):
         distinct = np.unique(rows, axis=0)
-        centres = kmeans2(rows, count, minit="++", rng=0)[0] if len(distinct) > count else distinct
+        centres = (
+            scipy.cluster.vq.kmeans2(rows, count, minit="++", rng=0)[0] if len(distinct) > count else distinct
+        )
         souls.append(np.resize(centres, (count, rows.shape[1])))
     return torch.as_tensor(np.stack(souls)).to(data.features)

@@ -82,9 +82,20 @@ class Forgetful(Cvae):
         return super().generate(embeddings) + self.shift
 
 
+class Rebinding(Cvae):
+    def fit(self, data, trainer):
+        self.register_buffer("mean", torch.zeros(()))
+        super().fit(data, trainer)
+
+    def losses(self, batch):
+        self.mean = 0.99 * self.mean + 0.01 * batch.features.mean()
+        return super().losses(batch)
+
+
 @pytest.mark.parametrize(
     ("check", "method"),
     [
+        (conformance.changes_its_tensors_in_place, Rebinding),
         (conformance.learns_from_the_embeddings, Blind),
         (conformance.depends_on_the_seed_and_training_data_alone, Unseeded),
         (conformance.scores_a_row_the_same_in_any_company, Transductive),

@@ -11,6 +11,7 @@ from tests import tiny
 
 DATASETS = ("CUB", "SUN", "AWA2", "APY", "FLO")
 SHARED = {
+    "average_weights": False,
     "scaling": "minmax",
     "centre_embeddings": False,
     "embedding_length": 1,

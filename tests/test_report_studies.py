@@ -64,7 +64,7 @@ def test_nearly_the_papers_data_is_other_data(folder, other):
     [
         ([48, 50, 52], [58, 60, 62], "holds"),
         ([58, 60, 62], [48, 50, 52], "reversed"),
-        ([48, 50, 52], [51, 49, 53], "within noise"),
+        ([48, 50, 52], [51, 49, 53], "undecided"),
         ([10], [58, 60, 62], "untestable with one seed"),
         ([], [58, 60, 62], "untestable without results"),
     ],
@@ -86,7 +86,7 @@ def test_a_claim_of_several_comparisons_counts_its_verdicts(folder):
     for row, scores in (("L1", [10, 11, 12]), ("Cosine", [49, 50, 51]), ("L2", [48, 50, 52])):
         folder.plan(TABLE_6, row, "sa-vaegan", scores, variant=row)
     text = sa_gan(folder, "Table VI")
-    assert "holds in 1 of 2, within noise in 1 of 2" in text
+    assert "holds in 1 of 2, undecided in 1 of 2" in text
     assert ["L2 against L1", "H", "+39.0 ± 3.6", "**holds**"] in rows(text)
 
 

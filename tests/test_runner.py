@@ -1,4 +1,4 @@
-"""Failures, interrupts, full disks, devices and several machines."""
+"""Failures, interrupts, full disks, devices and shards."""
 
 import errno
 import json
@@ -6,8 +6,6 @@ import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from collections import deque
 from concurrent.futures import Future
@@ -18,14 +16,16 @@ import pandas as pd
 import psutil
 import pytest
 import torch
+from filelock import FileLock
 
 from bench import registry
 from bench.data import glyphs
 from bench.engine.device import Compute
+from bench.results import folder as folder_module
 from bench.results import store as store_module
 from bench.results.folder import refresh
 from bench.results.store import Store
-from bench.runner.cluster import Cluster
+from bench.runner import workers
 from bench.runner.plan import Plan
 from bench.runner.runs import Experiment, Run
 from bench.runner.schedule import Schedule
@@ -154,8 +154,8 @@ def test_no_kill_loses_or_changes_anything(bench, unbroken, tmp_path):
         until(training)
         time.sleep(moments.uniform(0, 0.3))
         children = psutil.Process(process.pid).children(recursive=True)
-        workers = [child.pid for child in children if "LokyProcess" in " ".join(child.cmdline())]
-        for pid in {"parent": [process.pid], "workers": workers, "group": [-process.pid]}[victim]:
+        own = [child.pid for child in children if "LokyProcess" in " ".join(child.cmdline())]
+        for pid in {"parent": [process.pid], "workers": own, "group": [-process.pid]}[victim]:
             os.kill(pid, sign)
         output += process.communicate(timeout=120)[0]
         assert process.returncode != 0
@@ -210,15 +210,26 @@ def test_shards_cover_the_grid_once_whether_counted_from_0_or_1(seed):
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-@pytest.mark.parametrize(("budget", "per_card"), [("paper", 1), ("quick", 4)])
-def test_no_card_is_double_booked_or_left_idle(budget, per_card, monkeypatch):
+@pytest.mark.parametrize(
+    ("budget", "cores", "exclusive", "per_card"),
+    [
+        ("paper", 64, False, 1),
+        ("quick", 64, False, 4),
+        ("quick", 6, False, 2),
+        ("quick", 1, False, 1),
+        ("quick", 64, True, 1),
+    ],
+)
+def test_no_card_is_double_booked_or_left_idle(budget, cores, exclusive, per_card, monkeypatch):
     def submit(job, compute, threads, models):
         future = Future()
         future.set_result({"status": "ok"})
         started.append(compute.device)
         return future
 
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(workers, "working_cards", lambda: (["cuda:0", "cuda:1", "cuda:2"], ""))
+    monkeypatch.setattr(workers, "cpu_count", lambda: cores)
+    monkeypatch.setattr(workers, "allows_one_process", lambda: exclusive)
     monkeypatch.setattr(Pool, "_executor", lambda _: SimpleNamespace(submit=submit))
     experiment, started = Experiment(registry.methods()["cvae"], glyphs.load(), budget, {}, "fp32"), []
     runs = Pool(Compute("cuda"), None).map(
@@ -229,51 +240,10 @@ def test_no_card_is_double_booked_or_left_idle(budget, per_card, monkeypatch):
     assert len(list(runs)) == 29
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(bench, unbroken, tmp_path):
-    pytest.importorskip("distributed")
-    job, metrics = unbroken
-    card = tmp_path / "scheduler.json"
-
-    def dask(*arguments, **variables):
-        command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", f"--scheduler-file={card}"]
-        quiet = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-        return subprocess.Popen([*command, *quiet], cwd=tmp_path, env=os.environ | variables)
-
-    caches = [tmp_path / "first", tmp_path / "second"]
-    processes = [dask("scheduler", "--port=0")]
-    processes += [dask("worker", "--nthreads=1", "--no-nanny", BENCH_CACHE=str(cache)) for cache in caches]
-    try:
-        address = json.loads(until(lambda: card.exists() and card.read_text()))["address"]
-        process = bench.start(*job, "--cluster", address)
-
-        def midway():
-            for index, cache in enumerate(caches):
-                for training in cache.glob("models/*"):
-                    if list(training.glob("*.safetensors")) and not (training / "history.json").exists():
-                        return processes[1 + index]
-            return None
-
-        until(midway).kill()
-        output = process.communicate(timeout=300)[0]
-    finally:
-        for each in processes:
-            each.kill()
-            each.wait()
-    assert process.returncode == 0, output
-    assert (tmp_path / "results" / "metrics.csv").read_text() == metrics
-
-
 def test_more_jobs_than_cores_promise_no_more_speed(monkeypatch):
     monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
     experiment = Experiment(registry.methods()["cvae"], glyphs.load(), "quick", {}, "fp32")
     assert Pool(Compute(), 1000).concurrency(experiment) == Pool(Compute(), None).concurrency(experiment)
-
-
-def test_a_worker_with_another_harness_is_refused():
-    cluster = Cluster.__new__(Cluster)
-    cluster.client, cluster._checked = SimpleNamespace(run=lambda _, workers: {"there": "other"}), set()
-    with pytest.raises(ValueError, match="there has another version of zslbench"):
-        cluster._require_our_code("there")
 
 
 def test_a_damaged_or_later_record_is_named(tmp_path):
@@ -282,3 +252,24 @@ def test_a_damaged_or_later_record_is_named(tmp_path):
         (tmp_path / "records" / "a.json").write_text(text)
         with pytest.raises(ValueError, match=f"a.json: .*{cause}"):
             refresh(tmp_path)
+
+
+def test_a_card_that_fails_to_start_is_the_runs_own_error_and_its_memory_is_released(monkeypatch):
+    def refuse(card):
+        raise RuntimeError("the driver is too old")
+
+    released = []
+    monkeypatch.setattr(torch.cuda, "get_device_name", refuse)
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda card: 3 << 20)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: released.append(True))
+    run = Run(Experiment(registry.methods()["cvae"], glyphs.load(), "quick", {}, "fp32"), 0, "default")
+    record = workers.execute(run, Compute("cuda:0"), None)
+    assert record["error"] == "RuntimeError: the driver is too old"
+    assert (record["peak_card_memory_mb"], released) == (3, [True])
+
+
+def test_a_stale_lock_on_the_csvs_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder_module, "_LOCK_SECONDS", 0.1)
+    (tmp_path / "records").mkdir()
+    with FileLock(tmp_path / ".lock"), pytest.raises(TimeoutError, match=r"\.lock has been locked"):
+        refresh(tmp_path)

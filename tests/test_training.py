@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 import torch
+from filelock import FileLock
 
 from bench import registry
 from bench.engine import NUMERICS_VERSION, snapshots
@@ -145,3 +146,26 @@ def test_a_setting_for_after_training_shares_the_model_and_cannot_be_read_in_fit
     assert first.id == second.id != replace(first, seed=1).id
     with pytest.raises(RuntimeError, match="training read the setting kl_weight"):
         first.run()
+
+
+def test_variants_share_a_mapping_and_get_the_numbers_that_each_would_alone(toy, tmp_path):
+    method, dataset, models = registry.methods()["sa-vaegan"], toy.load(), tmp_path / "models"
+
+    def mappings_after(**changes):
+        settings = brief(method, epoch_steps=4, **changes)
+        assert (
+            validated(method, settings, dataset, models).scores == validated(method, settings, dataset).scores
+        )
+        return len(list(models.glob("shared/*")))
+
+    assert [mappings_after(), mappings_after(hidden=8, prototype_critic=False)] == [1, 1]
+    assert [mappings_after(centre_weight=1), mappings_after(scaling="none")] == [2, 3]
+
+
+def test_a_stale_lock_is_named_and_costs_only_the_stored_model(toy, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("bench.model.training._LOCK_SECONDS", 0.1)
+    training = Training(Cvae, brief(Cvae), toy.load(), 0, tiny.FAST)
+    with FileLock(lock := tmp_path / training.id / "lock"):
+        assert training.run(tmp_path).history.steps == 60
+    assert str(lock) in caplog.text
+    assert not list(lock.parent.glob("*.safetensors"))

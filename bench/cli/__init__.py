@@ -1,5 +1,7 @@
 """The `bench` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -31,6 +33,9 @@ app.add_typer(datasets.app, name="data")
 
 
 def main() -> None:
+    # Most of what a command makes lasts to its end, and looking for garbage in it took a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -16,7 +16,6 @@ from bench.engine.device import Compute
 from bench.errors import InputError, choose
 from bench.method import Method
 from bench.protocol.metrics import metrics
-from bench.protocol.outside import from_generated, from_scores
 from bench.results.folder import refresh, require_ours
 from bench.results.store import Store
 from bench.runner import outside
@@ -110,6 +109,8 @@ def score(
     results: Path | None,
 ) -> None:
     """Store a run for each file: of generated features for a classifier of that `kind`, or else of scores."""
+    from bench.protocol.outside import from_generated, from_scores
+
     if not name.strip() or not name.isprintable():
         raise InputError(f"{name!r} cannot name a method.")
     store, kind = Store(own_folder(results, RESULTS)), kind and choose("classifier", kind, CLASSIFIERS)

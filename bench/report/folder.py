@@ -13,8 +13,9 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import write_text
-from bench.report import latex, leaderboard, markdown, pages
+from bench.report import latex, markdown, pages
 from bench.report.document import Chart, Table
+from bench.report.front_page import updated
 from bench.results.cells import Results, boards_of
 from bench.studies import MAIN
 
@@ -42,7 +43,7 @@ class Files:
             for table in (part for part in parts if isinstance(part, Table)):
                 path = out / "tables" / f"{table.name}.tex"
                 texts[path] = f"% {_stamp(path)}\n{latex.table(table)}"
-        if front_page and (text := leaderboard.updated(front_page, boards)):
+        if front_page and (text := updated(front_page, results, boards)):
             texts[front_page] = text
         return cls(out, texts, charts, front_page)
 
@@ -69,7 +70,7 @@ class Files:
 def write_report(results: Results, out: Path, front_page: Path | None = None) -> Path:
     """Write the report into `out`, and return its index.
 
-    `front_page` is a Markdown file whose marked leaderboard is rewritten too.
+    `front_page` is a Markdown file whose marked tables are rewritten too.
     """
     files = Files.of(results, out, front_page)
     if strangers := files.strangers():

@@ -1,14 +1,11 @@
-"""The ranking of one board, and the compact one on a project's front page."""
+"""The ranking of one board, and of several side by side."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 
-from bench.errors import InputError
-from bench.report import markdown
 from bench.report.document import MISSING, Block, Column, Row, Table, Text
 from bench.results.cells import Board, CellResults, editions
 from bench.results.statistics import Estimate, describe
@@ -67,7 +64,7 @@ def _mark(board: Board, cell: CellResults, leader: CellResults) -> str:
         return ""
     if math.isclose(score.mean, best.mean) and cell not in board.outside:
         return BEST
-    gap = leader.minus(cell, board.objective, "calibrated", len(board.pairs))
+    gap = leader.minus(cell, board.objective, "calibrated", board.comparisons(leader))
     if gap is None or board.terms.untestable(gap):
         return UNTESTED
     return "" if gap.excludes_zero and (gap.mean > 0 or cell in board.outside) else TIED
@@ -85,24 +82,12 @@ def _collapse(cell: CellResults) -> str:
     return f"collapsed ({'; '.join(parts)})" if parts else ""
 
 
-START, END = "<!-- leaderboard -->", "<!-- /leaderboard -->"
 ROOM_FOR_T1 = 3
 """With more boards than this, the table shows H alone."""
 
 
-def updated(path: Path, boards: list[Board]) -> str | None:
-    """The page with a current table between its marks. None if there is no such page or no mark."""
-    try:
-        text = path.read_text(encoding="utf-8") if path.is_file() else ""
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: cannot be read ({error}). Save it as UTF-8.") from error
-    if START not in text and END not in text:
-        return None
-    if (text.count(START), text.count(END)) != (1, 1) or text.index(START) > text.index(END):
-        raise InputError(f"{path}: the leaderboard's marks do not pair up. Keep one {START}, then one {END}.")
-    groups = editions(board for board in boards if board.objective == "H")
-    table = "\n\n".join(markdown.table(_table(group)) for group in groups)
-    return f"{text.partition(START)[0]}{START}\n\n{table}\n\n{END}{text.partition(END)[2]}"
+def compact(boards: list[Board]) -> list[Table]:
+    return [_table(group) for group in editions(board for board in boards if board.objective == "H")]
 
 
 def by_input(boards: list[Board]) -> Iterator[tuple[str, Table]]:

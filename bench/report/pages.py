@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 
-from bench.report import board_charts, choices, paper_table, papers, printed, study_charts, study_tables
+from bench.report import (
+    board_charts,
+    choices,
+    claims,
+    paper_table,
+    papers,
+    printed,
+    reproduction,
+    study_charts,
+    study_tables,
+)
 from bench.report.context import departures, failures, measured_statistics, oracle_gains, published_statistics
 from bench.report.document import Heading, Item, Items, Pages, Part, Prose, titled, with_file_names
 from bench.report.drawing import maps
@@ -13,9 +23,10 @@ from bench.results.trials import Trial, trials_of
 from bench.results.tuning import Tuning
 from bench.studies import MAIN, Study, built_in, published
 
-INDEX, OWN = "README.md", "studies.md"
+INDEX, REPRODUCTION, OWN = "README.md", "reproduction.md", "studies.md"
 CHOICES, MISTAKES, TRAINING = "choices.md", "errors.md", "training.md"
 TITLES = {
+    REPRODUCTION: "Do the papers reproduce?",
     INDEX: "Zero-shot learning results",
     "gdan.md": "GDAN's tables and figures",
     "sa-gan.md": "SA-GAN's tables and figures",
@@ -54,6 +65,8 @@ def pages(results: Results, boards: list[Board]) -> Pages:
     entries: dict[str, list[Item]] = {page: [] for page in TITLES}
     inductive = [board for board in boards if board.terms.pool == "none"]
     bodies[INDEX] = [*_index(results, boards, curves), *(_published(results, inductive) if is_test else [])]
+    reproduced = reproduction.reproductions(results, boards)
+    bodies[REPRODUCTION] = list(reproduction.page(reproduced))
     for study in results.definitions():
         if study.name == MAIN or not (is_test or (study.name in results.lines and not study.probe())):
             continue
@@ -71,7 +84,9 @@ def pages(results: Results, boards: list[Board]) -> Pages:
     headings = [part for part in bodies[INDEX] if isinstance(part, Heading) and part.level == 2]
     entries[INDEX] = [Item("", INDEX, heading.text) for heading in headings]
     entries |= {
-        page: [Item("", page, TITLES[page])] for page in (CHOICES, MISTAKES, TRAINING) if bodies[page]
+        page: [Item("", page, TITLES[page])]
+        for page in (REPRODUCTION, CHOICES, MISTAKES, TRAINING)
+        if bodies[page]
     }
 
     rankings = [
@@ -82,6 +97,9 @@ def pages(results: Results, boards: list[Board]) -> Pages:
     contents = Items([entry for page in TITLES for entry in entries[page]])
     opening = [*(rankings or [Prose(NO_LEADERBOARD)]), Prose(METRICS if is_test else VALIDATION)]
     bodies[INDEX][:0] = [*titled(2, "Leaderboard", *opening), *titled(2, "Contents", contents)]
+    for each in reproduced[:1]:
+        link = Item(f"below, in brief, for {each.board.terms.title}", REPRODUCTION, TITLES[REPRODUCTION])
+        bodies[INDEX][:0] = [Items([link, *each.summary().items])]
     back = Items([Item("", INDEX, "Leaderboard"), Item("", INDEX, DIFFERENCES)])
     return with_file_names(
         {
@@ -156,7 +174,7 @@ def _trial(trial: Trial, results: Results) -> list[Part | None]:
     return [
         study_charts.chart(trial),
         study_tables.measurements(trial, results),
-        study_tables.verdicts(trial),
+        claims.verdicts(trial),
     ]
 
 

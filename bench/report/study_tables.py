@@ -1,15 +1,13 @@
-"""A study's numbers, the paper's beside them, and the verdicts on its claims."""
+"""A study's numbers, and the paper's beside them."""
 
 import math
 import re
-from collections import Counter
 
 from bench.report import printed
 from bench.report.document import MISSING, Block, Column, Row, Table, Text
 from bench.results.cells import Results
 from bench.results.trials import SYNTHETIC, Arm, Outcome, Place, Trial
-from bench.schema import counted
-from bench.studies import Claim, Study, published
+from bench.studies import Study, published
 from bench.studies.published import Scores
 
 
@@ -123,42 +121,3 @@ def _digits(trial: Trial, metric: str) -> int:
     if trial.study.output != "diagnostics" or not sizes:
         return 1
     return min(8, max(0, 2 - math.floor(math.log10(min(sizes)))))
-
-
-HOLDS, REVERSED, NOISE, NO_RESULT = "holds", "reversed", "within noise", "untestable without results"
-METHOD = (
-    "Differences are paired by seed and by test row, and their intervals are corrected for {} (Bonferroni). "
-    "A claim holds, or is reversed, where the interval excludes zero. Within noise is no evidence that two "
-    "rows are equal."
-)
-
-
-def verdicts(trial: Trial) -> Table | None:
-    blocks = [_block(trial, claim) for claim in trial.study.claims]
-    columns = [Column("Claim and comparison", numeric=False), Column("Metric", numeric=False)]
-    columns += [Column("Difference"), Column("Verdict", numeric=False)]
-    caption = f"The claims of {trial.study.subject} {trial.caption} "
-    caption += METHOD.format(counted(len(trial.pairs), "comparison"))
-    return Table(f"{trial.name} claims", caption, columns, blocks) if blocks else None
-
-
-def _block(trial: Trial, claim: Claim) -> Block:
-    rows: list[Row] = []
-    counts: Counter[str] = Counter()
-    for better, worse in trial.rivals(claim):
-        for place in trial.places:
-            gap, verdict = _verdict(trial, better.at(place), worse.at(place), claim.metric)
-            where = f", {axis_label(trial.study, place.setting).lower()} = {place.x}" if place.setting else ""
-            text = Text(verdict, bold=verdict in (HOLDS, REVERSED))
-            rows.append([f"{better.label} against {worse.label}{where}", claim.metric, gap, text])
-            counts[verdict] += 1
-    summary = ", ".join(f"{verdict} in {count} of {len(rows)}" for verdict, count in counts.most_common())
-    return Block(rows, f"{claim.text}: {summary if len(counts) > 1 else next(iter(counts), NO_RESULT)}")
-
-
-def _verdict(trial: Trial, better: Outcome, worse: Outcome, metric: str) -> tuple[str, str]:
-    if not (gap := trial.difference(better, worse, metric)):
-        return MISSING, NO_RESULT
-    if reason := trial.terms.untestable(gap):
-        return gap.format(sign="+"), f"untestable {reason}"
-    return gap.format(sign="+"), NOISE if not gap.excludes_zero else HOLDS if gap.mean > 0 else REVERSED

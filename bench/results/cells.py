@@ -213,8 +213,12 @@ class Board:
 
     @cached_property
     def pairs(self) -> list[tuple[CellResults, CellResults]]:
-        """The comparisons that the table makes."""
         return list(combinations([cell for cell in (*self.ranked(), *self.outside) if cell.runs], 2))
+
+    def comparisons(self, first: CellResults) -> int:
+        """What a difference from `first` is corrected for. The table compares only the best with the rest."""
+        own = sum(a is first for a, _ in self.pairs)
+        return own if own and first is self.pairs[0][0] else len(self.pairs)
 
     def ranked(self) -> list[CellResults]:
         objective = self.objective

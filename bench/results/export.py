@@ -15,46 +15,17 @@ from bench.protocol.metrics import influences
 from bench.protocol.predictions import unpacked
 from bench.results import listing
 from bench.results.cells import CellResults, Results, boards_of
+from bench.results.columns import COLUMNS
 from bench.results.listing import Listed, Version
 from bench.results.mistakes import Mistakes
 from bench.results.read import ResultFiles
 from bench.results.statistics import Estimate
 from bench.results.store import DRAFTS, STUDIES, Record, Store, probe_id
 from bench.results.trials import trials_of
-from bench.schema import CELL, DATASET, STATISTICS, Cell
+from bench.schema import Cell
 from bench.studies import MAIN
 
 type Line = dict[str, Any]
-# Later columns follow the first format's, so that those keep their places.
-_NAMES, _ADDED = CELL[: CELL.index("shots")], CELL[CELL.index("shots") + 1 :]
-_RUN = ["run_id", *_NAMES, "seed", "shots"]
-_NUMBER = ["checkpoint", "classifier", "synthetic", "metric", "value", *_ADDED, "candidate", "kind", "level"]
-_COSTS = ["steps", "train_seconds", "total_seconds", "peak_memory_mb"]
-_CARD = "peak_card_memory_mb"
-_MAKER = ["device", "precision", "torch_version", "hardware", "threads"]
-_INTERVAL = ["classifier", "metric", "mean", "low", "high", "seeds", "covers"]
-_STUDY = ["study", "row", "setting", "x", "changes", *_NAMES, "shots", "note", *_ADDED]
-COLUMNS = {
-    "metrics": [*_RUN, "selection", *_NUMBER],
-    "validation": [*_RUN, "chosen", "bias", *_NUMBER, "draw"],
-    "runs": [*_RUN, "stage", "status", *_COSTS, *_MAKER, "error", *_ADDED, "candidate", "outdated", _CARD],
-    "datasets": [*DATASET, *STATISTICS],
-    "curves": ["run_id", "curve", "x", "y"],
-    STUDIES: _STUDY,
-    DRAFTS: _STUDY,
-    "probes": ["study", "run_id", "status", "synthetic", "metric", "value", "error", "row_error"],
-    "points": ["study", "run_id", "class", "group", "source", "x", "y"],
-    "classes": [*CELL, "class", "group", "rows", "accuracy"],
-    "confusions": [*CELL, "class", "taken_for", "share"],
-    "summary": [*CELL, *_INTERVAL],
-    "differences": [
-        "study",
-        *(f"{name}_{side}" for side in "ab" for name in CELL),
-        *_INTERVAL,
-        "p",
-        "comparisons",
-    ],
-}
 
 
 def texts(store: Store) -> dict[str, str]:
@@ -205,12 +176,12 @@ def _summary(results: Results) -> Iterator[Line]:
 def _differences(results: Results) -> Iterator[Line]:
     for study in (study for study in results.definitions() if not study.probe() and study.output != "table"):
         if study.output == "leaderboard":
-            tables = [board.pairs for board in boards_of(results.cells_of(study.name))]
+            boards = boards_of(results.cells_of(study.name))
+            pairs = [(a, b, board.comparisons(a)) for board in boards for a, b in board.pairs]
         else:
-            tables = [trial.pairs for trial in trials_of(study, results)]
-        for pairs in tables:
-            for a, b in dict.fromkeys(pairs):
-                yield from ({"study": study.name} | line for line in _compared(a, b, len(pairs)))
+            trials = trials_of(study, results)
+            pairs = [(a, b, len(trial.pairs)) for trial in trials for a, b in dict.fromkeys(trial.pairs)]
+        yield from ({"study": study.name} | line for pair in pairs for line in _compared(*pair))
 
 
 def _compared(a: CellResults, b: CellResults, comparisons: int) -> Iterator[Line]:

@@ -9,16 +9,19 @@ import logging
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from bench.errors import InputError
 from bench.files import as_typed, write_text
 from bench.identity import digest
-from bench.results.cells import Results
-from bench.results.export import COLUMNS, texts
-from bench.results.read import ResultFiles
+from bench.results.columns import COLUMNS
 from bench.results.store import Store
+
+if TYPE_CHECKING:  # they import pandas, which a command with nothing to do should not wait for
+    from bench.results.cells import Results
+    from bench.results.read import ResultFiles
 
 STAMP = "fingerprint.txt"
 _LOCK_SECONDS = 120
@@ -26,12 +29,17 @@ _LOCK_SECONDS = 120
 log = logging.getLogger(__name__)
 
 
-def open_results(folder: Path, update: bool = True) -> Results:
+def open_results(folder: Path, update: bool = True) -> "Results":
+    from bench.results.cells import Results
+
     return Results.of(open_files(folder, update)).require_runs()
 
 
-def open_files(folder: Path, update: bool = True) -> ResultFiles:
+def open_files(folder: Path, update: bool = True) -> "ResultFiles":
     """If the records have changed, the CSVs are rebuilt first: on disk to `update`, else in memory."""
+    from bench.results.export import texts
+    from bench.results.read import ResultFiles
+
     if not is_stale(folder):
         for path in edited(folder):
             log.warning("%s has been edited, and is read as it stands. `bench run` rebuilds it.", path)
@@ -81,6 +89,8 @@ def refresh(folder: Path) -> None:
     """Rebuild the CSVs, unless they show the folder's records. An edited one is kept under another name."""
     if not is_stale(folder) and not edited(folder):
         return
+    from bench.results.export import texts
+
     require_ours(folder)
     with _locked(folder):
         store, stamp = Store(folder), _stamp(folder)

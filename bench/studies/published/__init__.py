@@ -74,6 +74,13 @@ def label(cell: Cell) -> str:
     return next((line["label"] for line in read("methods") if line["method"] == method), "")
 
 
+def harmonic_mean(method: str, dataset: str) -> Number | None:
+    """A method's published H, by its label. SA-GAN's table is the fullest, so it comes first."""
+    numbers = (number for name in (*MAIN_TABLES[::-1], "later_papers") for number in read(name))
+    wanted = method, dataset.casefold(), "H"
+    return next((n for n in numbers if (n["method"], n["dataset"].casefold(), n["metric"]) == wanted), None)
+
+
 def notes(number: Number) -> tuple[str, ...]:
     """The footnotes of one number: its grade, unless it is quoted, and what is wrong with it."""
     return tuple(note["text"] for note in _notes(number))
