@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 from bench import cli
+from bench.registry import methods
 from tests.conftest import ROOT
+from tests.manual import invoke
 
 
 def test_run_then_report_with_no_data(bench, tmp_path):
@@ -123,3 +125,10 @@ def test_a_first_run_in_a_clone_trains_and_leaves_the_published_results_alone(be
     assert set(pd.read_csv(tmp_path / "results" / "local" / "runs.csv").method) == {"eszsl"}
     assert "eszsl" in (tmp_path / "reports" / "local" / "README.md").read_text(encoding="utf-8")
     assert all(path.read_bytes() == content for path, content in published.items())
+
+
+def test_the_list_of_settings_gives_a_datasets_values_and_each_meaning():
+    text = invoke("list " + " ".join(f"--method {name}" for name in methods()) + " --dataset SUN")
+    lines = [line.split(None, 3) for line in text.splitlines() if line]
+    assert [line for line in lines if len(line) < 4] == []
+    assert ["pretrain_epochs", "320", "6", "Epochs of the CVAE alone."] in lines

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from bench.engine import Adam, Linear, Trainer, TrainingSet, graphs
+from bench.engine import Adam, Linear, Task, Trainer, TrainingSet, classifiers, graphs
 from bench.engine.device import Compute
 from bench.engine.graphs import UnreplayableError, check_replayable
 from tests import tiny
@@ -253,3 +253,18 @@ def test_a_card_works_with_its_generations_binary_or_earlier_ptx(capability, car
 def test_an_old_first_card_leaves_the_work_to_the_next(cards):
     cards((7, 0), (8, 0))
     assert Compute.resolve() == Compute("cuda:1", "bf16")
+
+
+@pytest.mark.parametrize("kind", ["softmax", "balanced", "adjusted"])
+def test_a_final_classifiers_round_can_be_replayed(kind, monkeypatch):
+    data, checked = tiny.training_set(), []
+
+    def check_each(work, device):
+        check_replayable(work, device, repeats=2)
+        checked.append(work)
+        yield from itertools.repeat(None)
+
+    monkeypatch.setattr(classifiers, "repetitions", check_each)
+    task = Task(data.embeddings, torch.arange(4) >= 2, None, 1, BF16)
+    classifiers.CLASSIFIERS[kind].trained(task, data.features, data.labels)
+    assert len(checked) == 1

@@ -1,7 +1,12 @@
 """`bench list`."""
 
+import ast
+import inspect
+import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -18,13 +23,17 @@ def list_names(
     methods: Annotated[
         list[str] | None, typer.Option("--method", metavar="NAME", help="Show this method's settings.")
     ] = None,
+    dataset: Annotated[
+        str, typer.Option(metavar="NAME", help="With --method: its presets for this dataset.")
+    ] = "default",
+    features: Annotated[str, typer.Option(metavar="NAME", help="And for this feature file.")] = "",
     data: options.Data = None,
     plugins: options.Plugins = None,
 ) -> None:
     """List the methods, datasets and studies, or a method's settings."""
     kinds = [choose("list", kind, _KINDS)] if kind else _KINDS
     if methods:
-        _show_settings(methods, plugins or [])
+        _show_settings(methods, plugins or [], dataset, features)
         return
     if "methods" in kinds:
         from bench import registry
@@ -48,16 +57,30 @@ def list_names(
             print(catalog.how_to_get(catalog.missing()))
 
 
-def _show_settings(names: list[str], plugins: list[Path]) -> None:
+def _show_settings(names: list[str], plugins: list[Path], dataset: str, features: str) -> None:
     from bench.registry import choose_methods, preset
     from bench.settings import BUDGETS, spell
 
     for method in choose_methods(names, plugins):
-        presets = [asdict(preset(method, budget, "default")) for budget in BUDGETS]
+        presets = [asdict(preset(method, budget, dataset, features)) for budget in BUDGETS]
+        meanings = _meanings(type(method.defaults))
         _show(
-            [(key, *(spell(each[key]) for each in presets)) for key in presets[0]],
-            [method.name, *BUDGETS],
+            [(key, *(spell(each[key]) for each in presets), meanings.get(key, "")) for key in presets[0]],
+            [method.name, *BUDGETS, "meaning"],
         )
+
+
+def _meanings(settings: type) -> dict[str, str]:
+    """The docstring under each field, which Python keeps only in the source."""
+    found = {}
+    for kind in reversed(settings.__mro__):
+        with suppress(OSError, TypeError):
+            (definition,) = ast.parse(textwrap.dedent(inspect.getsource(kind))).body
+            for pair in pairwise(ast.iter_child_nodes(definition)):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = " ".join(text.split())
+    return found
 
 
 def _show(rows: Sequence[Sequence[object]], header: list[str]) -> None:

@@ -87,7 +87,8 @@ def capture(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Te
             return _recorded(step)
         except RuntimeError:
             # In PyTorch 2.11, which GPU hosts still have, only a finished capture frees the generator.
-            _recorded(lambda: torch.zeros((), device=device))
+            with torch.cuda.stream(torch.cuda.Stream(device)):  # whose workspace no living graph uses
+                _recorded(lambda: torch.zeros((), device=device))
             raise
 
 

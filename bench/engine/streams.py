@@ -46,4 +46,5 @@ def side_by_side[T](jobs: Iterable[Callable[[], T]], device: torch.device) -> It
             started.append((job, job()))
     for lane in _lanes(device):
         main.wait_stream(lane)
+    torch.cuda.empty_cache()  # each finished graph has left a pool, which no capture can reclaim
     yield from (result for _, result in started)

@@ -100,14 +100,17 @@ class Trainer:
         """
         shelf = self._shelf and self._shelf.file(network.state_dict(), repr(settings), length)
         if shelf and is_whole(shelf):
-            network.load_state_dict(read_tensors(shelf)[0])
+            state, seconds = read_tensors(shelf)
+            network.load_state_dict(state)
+            self.history.seconds += seconds  # or a method's time would depend on the order of the runs
             self._stages += bool(length)
             return
+        start = time.perf_counter() + self.history.seconds
         # With random numbers of its own, so that skipping it changes no other stage's.
         with self._compute.seeded(torch.initial_seed() ^ _SHARED_STREAM):
             self.pretrain(step, length=length)
         if shelf:
-            try_writing(shelf, network.state_dict())
+            try_writing(shelf, network.state_dict(), time.perf_counter() - start + self.history.seconds)
 
     def train(self, *steps: Step, length: int, turn: int = 1) -> None:
         """The main stage, with checkpoints. Several steps alternate, each for `turn` calls at a time."""

@@ -21,6 +21,7 @@ from bench.runner.runs import Experiment, Run
 from bench.runner.workers import Job, Work, threads_for
 
 _ATTEMPTS = 3
+_FETCH_SECONDS = 30
 _PATIENCE = 120  # seconds without any worker
 _PAUSES = "Dask pauses a worker that is near its memory limit: start it with --memory-limit 0."
 _one_run = threading.Lock()  # PyTorch's generator is shared by a worker's threads, and by clients
@@ -58,9 +59,9 @@ class Cluster:
         while queue or busy:
             workers = self._workers(busy)
             for address, (run, future) in list(busy.items()):
-                if future and future.done() and not future.cancelled():
+                if future and (outcome := _outcome(future)):
                     del busy[address]
-                    yield run, future.exception() or future.result()
+                    yield run, outcome[0]
                 elif not future or future.cancelled() or address not in workers:
                     del busy[address]
                     if future:
@@ -140,6 +141,14 @@ class Cluster:
                 self.client.run(_keep, path, source.read_bytes(), workers=[address])
             self._files[address, source] = path
         return self._files[address, source]
+
+
+def _outcome(future: Any) -> list[Any]:
+    """Its result or its error, if it has one. A worker that goes at the last moment takes them along."""
+    if future.done() and not future.cancelled():
+        with suppress(TimeoutError):
+            return [future.exception(_FETCH_SECONDS) or future.result(_FETCH_SECONDS)]
+    return []
 
 
 def _is_working(dask_worker: Any) -> bool:
