@@ -293,3 +293,9 @@ def test_malformed_probes(folder, probe, message):
     folder.probe("gdan-figure-4", **probe)
     with pytest.raises(InputError, match=rf"probes\.csv, line 2: .*{message}"):
         folder.pages()
+
+
+def test_a_row_from_earlier_code_decides_nothing_against_a_fresh_one(folder):
+    folder.plan("sa-gan-table-7", "without SP", "sa-vaegan", [10, 10, 10], variant="a", outdated="code")
+    folder.plan("sa-gan-table-7", "with SP", "sa-vaegan", [50, 50, 50], outdated="")
+    assert "The structure loss helps: untestable until" in folder.page("sa-gan.md")

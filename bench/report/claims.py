@@ -13,6 +13,7 @@ from bench.schema import counted
 from bench.studies import Claim
 
 HOLDS, REVERSED, UNDECIDED, NO_RESULT = "holds", "reversed", "undecided", "untestable without results"
+MIXED = "untestable until the earlier row runs again"
 METHOD = (
     "Differences are paired by seed and by test row, and their intervals are corrected for {} (Bonferroni). "
     "A claim holds, or is reversed, where the interval excludes zero. Undecided is no evidence that two "
@@ -41,7 +42,9 @@ def findings(trial: Trial, claim: Claim) -> Iterator[Finding]:
     for (better, worse), place in product(trial.rivals(claim), trial.places):
         gap = trial.difference(better.at(place), worse.at(place), claim.metric)
         where = f", {axis_label(trial.study, place.setting).lower()} = {place.x}" if place.setting else ""
-        yield Finding(f"{better.label} against {worse.label}{where}", gap, _verdict(trial, gap))
+        ages = {own.outdated for arm in (better, worse) if (own := arm.at(place).results)}
+        verdict = MIXED if gap and len(ages) > 1 else _verdict(trial, gap)
+        yield Finding(f"{better.label} against {worse.label}{where}", gap, verdict)
 
 
 def _verdict(trial: Trial, gap: Estimate | None) -> str:

@@ -12,8 +12,7 @@ from bench.studies import published
 
 DATASETS = {
     "glyphs": "`glyphs` is synthetic: the harness draws it. It shows that a method works, and says little "
-    "about how methods or their variants rank on photographs. Its presets are tiny: SA-GAN's mapped space, "
-    "for one, is 128 wide, and narrower than the features.",
+    "about how methods or their variants rank on photographs. Its presets are tiny.",
     "cub2010": "`CUB2010` is not the papers' CUB. It is the 2010 release of Caltech-UCSD Birds, with 6,033 "
     "cropped images against 11,788, and CUB-200-2011's attributes and class splits. A seeded fifth of each "
     "seen class is its seen test set.",
