@@ -27,7 +27,7 @@ def measure(times: int) -> None:
     for name, values in (("features", features), ("labels", labels), ("embeddings", embeddings)):
         np.save(name, values)
     np.savetxt("features.csv", features[:, :256], "%.3f", ",")
-    np.save("scores", np.eye(CLASSES, dtype=np.float32)[labels] + random.random((rows, CLASSES), np.float32))
+    np.save("scores", random.random((rows, CLASSES), np.float32))
     Path("texts.csv").write_text(
         "".join(f"{at % CLASSES},a bird with {at} spots\n" for at in range(times * CLASSES))
     )

@@ -9,7 +9,10 @@ import pandas as pd
 import pytest
 
 from bench import cli
+from bench.data import stand_in
+from bench.engine.device import Compute
 from bench.registry import methods
+from bench.runner.timing import time_method
 from tests.conftest import ROOT
 from tests.manual import invoke
 
@@ -52,6 +55,10 @@ def test_speed_prints_json_for_methods_that_take_steps(bench):
         bench("speed", "--method", "cvae", "--method", "eszsl", "--dataset", "glyphs", "--json")
     )
     assert list(timing) == ["method", "step_ms", "reference_step_ms"]
+
+
+def test_speed_times_a_transductive_method_without_a_dataset():
+    assert time_method(methods()["vaegan-d2"], stand_in.load(), Compute(), "quick", repeats=1)["step_ms"] > 0
 
 
 def test_help_imports_nothing_heavy():

@@ -120,11 +120,15 @@ def test_with_every_worker_paused_it_says_that_it_waits_and_then_gives_up(local,
     assert "for a running worker" in caplog.text
 
 
-def test_a_scheduler_that_has_gone_is_named(local):
-    cluster, dask_cluster = local
-    dask_cluster.sync(dask_cluster.scheduler.close)
+def test_a_scheduler_that_has_gone_is_named(local, monkeypatch):
+    async def reset(n_workers):
+        raise distributed.comm.CommClosedError("ConnectionResetError")
+
+    cluster, _ = local
+    monkeypatch.setattr(cluster.client, "scheduler", SimpleNamespace(identity=reset))
     with pytest.raises(ConnectionError, match=r"scheduler of the cluster at .* has gone"):
         list(cluster.map(whereabouts, runs(1)))
+    monkeypatch.undo()
 
 
 def test_a_module_that_the_worker_lacks_is_named():

@@ -24,7 +24,7 @@ def test_the_published_scores_on_cub_come_out_again(bench, real_data, tmp_path):
         record = json.loads(path.read_bytes())
         if (
             record["stage"] == "tune"
-            and record["candidate"] != "default"
+            and record.get("candidate", "default") != "default"
             and record["cell"]["dataset"] == "CUB"
         ):
             shutil.copy(path, tmp_path / "results/records")

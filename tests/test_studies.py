@@ -88,6 +88,7 @@ def test_tables_iii_and_iv_and_the_probes_with_data_that_has_them(bench, toy, tm
     standard = {key: value for key, value in toy.split.items() if key != "test_seen_loc"}
     savemat(folder / "standard_split" / "att_splits.mat", standard)
     job = ["run", "--data", toy.root, "--seeds", 2, "--method", "sa-vaegan", "--set=mapping_steps=5", *BRIEF]
+    job += ["--set=latent=16", "--set=softmax_epochs=2"]
     bench(*job, "--study=main", "--study=sa-gan-table-3", "--study=sa-gan-table-4")
     results = tmp_path / "results"
     metrics = pd.read_csv(results / "metrics.csv")

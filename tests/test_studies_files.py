@@ -90,6 +90,7 @@ def test_published_h_is_the_harmonic_mean_of_u_and_s(name):
             assert 2 * u * s / (u + s) == pytest.approx(h, abs=0.35)
 
 
-def test_each_method_label_is_in_a_main_table():
-    labels = published.scores()["gdan_table_2"].labels + published.scores()["sa_gan_table_2"].labels
-    assert all(line["label"] in labels for line in published.read("methods"))
+def test_each_method_label_has_a_published_h_on_cub():
+    assert [
+        line for line in published.read("methods") if not published.harmonic_mean(line["label"], "cub")
+    ] == []

@@ -22,7 +22,7 @@ from tests.tiny import validated
 def brief(method, **changes):
     settings = preset(method, "quick", "glyphs")
     short = {"epochs": 2, "epoch_steps": 30, "pretrain_epochs": 1, "mapping_steps": 30, "synthetic": 8}
-    short |= {"softmax_epochs": 3, "classifier_epochs": 2}
+    short |= {"softmax_epochs": 3, "classifier_epochs": 2, "latent": 16}
     return settings.changed({key: value for key, value in short.items() if hasattr(settings, key)} | changes)
 
 

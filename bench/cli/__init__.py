@@ -1,6 +1,5 @@
 """The `bench` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import atexit
 import gc
 import io
 import logging
@@ -33,9 +32,8 @@ app.add_typer(datasets.app, name="data")
 
 
 def main() -> None:
-    # Most of what a command makes lasts to its end, and looking for garbage in it took a second.
+    # Most of what a command makes lasts to its end, so looking for garbage in it is wasted time.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bench.data.names import places
 from bench.engine import Task
-from bench.engine.classifiers import FinalClassifier, Level
+from bench.engine.classifiers import CLASSIFIERS, FinalClassifier, Level
 from bench.errors import InputError
 from bench.model.scaled import Model
 
@@ -57,12 +57,14 @@ class Fitted:
 
     def among(self, embeddings: Mapping[str, ArrayLike]) -> Self:
         """A predictor of these classes alone, which need only their embeddings, by name."""
-        model, choices = self.model, self.choices
+        model, choices, final = self.model, self.choices, None
         vectors = _matrix("embeddings", list(embeddings.values()), model.shape.embedding)
         if blank := [name for name, vector in zip(embeddings, vectors, strict=True) if not vector.any()]:
             raise InputError(f"The embedding of {blank[0]!r} is all zeros, so it describes no class.")
         task = model.task(vectors, choices.conventional_synthetic, generalized=False)
-        final = model.classifier(choices.conventional_kind, task, choices.conventional_level, choices.seed)
+        if kind := CLASSIFIERS.get(choices.conventional_kind):
+            with model.running(choices.seed):
+                final = kind.trained(task, *task.rows(model.method), choices.conventional_level)
         choices = replace(choices, kind=choices.conventional_kind)
         return replace(self, task=task, final=final, choices=choices, classes=list(embeddings))
 

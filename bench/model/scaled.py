@@ -118,13 +118,6 @@ class Model:
         with self.running(seed):
             return CLASSIFIERS[kind].at_levels(task, *rows, levels)
 
-    def classifier(self, kind: str, task: Task, level: Level, seed: int) -> FinalClassifier | None:
-        """None stands for the method's own `classify`."""
-        if kind not in CLASSIFIERS:
-            return None
-        levels = [level or CLASSIFIERS[kind].default]
-        return self.classifiers(kind, task, self.training_rows(task, seed), levels, seed)[0]
-
     def scores(self, final: FinalClassifier | None, task: Task, rows: Tensor) -> np.ndarray:
         """A score for each row and class. `rows` are transformed or, with no `final`, only scaled."""
         scores = _in_chunks(final, rows) if final else self.method.classify(rows, task)

@@ -92,7 +92,10 @@ class Scorer:
         """The predictor of the calibrated choices at this checkpoint. It scores no held-out row."""
         split, chosen, plain = self.split, leader(tuned, GZSL), leader(tuned, ZSL)
         task = self._task(GZSL, chosen["synthetic"])
-        final = self.model.classifier(chosen["kind"], task, chosen["level"], self.seed)
+        final = None
+        if chosen["kind"] in CLASSIFIERS:
+            rows = self.model.training_rows(task, self.seed)
+            (final,) = self.model.classifiers(chosen["kind"], task, rows, [chosen["level"]], self.seed)
         with self.model.running(self.seed):
             ruler = self.model.rows(self.split.features[self._ruler()], transformed=bool(final))
             bias = chosen["bias"] * self._spread(self.model.scores(final, task, ruler))

@@ -25,9 +25,11 @@ class Timing(TypedDict):
     reference_step_ms: float
 
 
-def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Timing | None:
-    """Medians at the `paper` budget. None for a method that takes no steps. A CUDA graph is checked first."""
-    settings, *_ = candidates(method, preset(method, "paper", dataset.name, dataset.feature_name)).values()
+def time_method(
+    method: type[Method], dataset: Dataset, compute: Compute, budget: str = "paper", repeats: int = 11
+) -> Timing | None:
+    """Medians. None for a method that takes no steps. A CUDA graph is checked first."""
+    settings, *_ = candidates(method, preset(method, budget, dataset.name, dataset.feature_name)).values()
 
     def trained(compute: Compute, repeats: int, eager: bool = False) -> tuple[Model, Stopwatch]:
         with origin(method).running(), compute.seeded(0):
@@ -45,8 +47,8 @@ def time_method(method: type[Method], dataset: Dataset, compute: Compute) -> Tim
             name for name in eager if not replayed[name].allclose(eager[name], rtol=1e-4, atol=1e-6)
         ):
             raise ReplayError(f"{method.name}: its CUDA graph and its eager step train {name} differently.")
-    fast = milliseconds(compute, repeats=11)
-    plain = fast and milliseconds(Compute(compute.device, "fp32", reference=True), repeats=3)
+    fast = milliseconds(compute, repeats)
+    plain = fast and milliseconds(Compute(compute.device, "fp32", reference=True), min(3, repeats))
     return Timing(method=method.name, step_ms=fast, reference_step_ms=plain) if fast and plain else None
 
 
