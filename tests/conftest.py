@@ -33,6 +33,14 @@ def isolated(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def short_balanced(monkeypatch):
+    """For tests that tune many times and do not depend on this classifier's length."""
+    from bench.engine.classifiers import Balanced  # not above, or the forks would preload it
+
+    monkeypatch.setattr(Balanced, "levels", classmethod(lambda _, rows: (50,)))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("BENCH_TEST_DATA")

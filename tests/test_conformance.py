@@ -13,6 +13,7 @@ from bench.settings import pool_of
 from methods.cvae import Cvae
 from methods.eszsl import Eszsl
 
+pytestmark = pytest.mark.usefixtures("short_balanced")
 PUBLISHED = set(pd.read_csv(Path(__file__).parents[1] / "results/summary.csv").query("protocol == 2").method)
 every_method = pytest.mark.parametrize("method", registry.methods().values(), ids=list(registry.methods()))
 

@@ -18,6 +18,8 @@ from tests import tiny
 from tests.test_conformance import Forgetful
 from tests.tiny import validated
 
+pytestmark = pytest.mark.usefixtures("short_balanced")
+
 
 def brief(method, **changes):
     settings = preset(method, "quick", "glyphs")
