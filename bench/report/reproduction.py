@@ -140,7 +140,7 @@ def page(found: list[Reproduction]) -> Iterator[Part]:
         yield Prose(OTHER_FEATURES.format(" and ".join(others)))
     for each in found:
         yield from titled(2, each.board.terms.title, each.summary(), each.scores(), each.claims())
-    numbers = [number for each in found for own in each.board.cells if (number := each.number(own))]
+    numbers = [n for each in found for own in each.board.cells if own.runs and (n := each.number(own))]
     if numbers:
         yield Prose(f"Published numbers are from {'; '.join(published.citations(numbers))}.")
 
