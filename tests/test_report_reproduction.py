@@ -58,8 +58,8 @@ def test_other_data_or_settings_reproduce_nothing(folder, other):
         ([45, 45, 45], ["L2 against Cosine", "H", "+5.0", "**holds**"]),
         ([55, 55, 55], ["L2 against Cosine", "H", "−5.0", "**reversed**"]),
         ([48, 49, 50], ["L2 against Cosine", "H", "+1.0 ± 3.6", "undecided"]),
-        ([30], ["L2 against Cosine", "H", "+20.0", "undecided"]),
-        ([], ["L2 against Cosine", "H", "–", "undecided"]),
+        ([30], ["L2 against Cosine", "H", "+20.0", "undecided: untestable with one seed"]),
+        ([], ["L2 against Cosine", "H", "–", "undecided: untestable without results"]),
     ],
 )
 def test_a_claim_is_as_strong_as_its_weakest_comparison(folder, cosine, expected):

@@ -31,7 +31,7 @@ COLUMNS = (
 WEAKEST = (
     "Each line is its claim's weakest comparison. A claim holds if every paired interval is above zero, and "
     "is reversed if one is below. Undecided is no evidence against it. Intervals are 95%, and corrected for "
-    "the comparisons of their study."
+    "the comparisons of their study. The classifier is the native one, except in few-shot learning."
 )
 
 
@@ -80,7 +80,7 @@ class Reproduction:
         for verdict, title in ((HOLDS, "that hold"), (REVERSED, "that are reversed")):
             if texts := [claim.text for _, claim, finding in self.verdicts if finding.verdict == verdict]:
                 lines.append(f"Claims {title}: {'; '.join(texts)}.")
-        if undecided := sum(finding.verdict == UNDECIDED for *_, finding in self.verdicts):
+        if undecided := sum(finding.verdict.startswith(UNDECIDED) for *_, finding in self.verdicts):
             lines.append(f"Undecided: {undecided} of the {len(self.verdicts)} claims tested.")
         return Items([Item(line) for line in lines])
 
@@ -151,7 +151,9 @@ def _weakest(found: list[Finding]) -> Finding | None:
     if not any(finding.gap for finding in found):
         return None
     weakest = min(found, key=lambda each: (ranks.get(each.verdict, 1), each.gap.mean if each.gap else -100))
-    return weakest if weakest.verdict in ranks else weakest._replace(verdict=UNDECIDED)
+    if weakest.verdict in (*ranks, UNDECIDED):
+        return weakest
+    return weakest._replace(verdict=f"{UNDECIDED}: {weakest.verdict}")
 
 
 def _mean(estimate: Estimate | None) -> Estimate | None:
