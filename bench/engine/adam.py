@@ -18,7 +18,7 @@ from bench.engine.layers import accelerate
 from bench.engine.products import FastWeight, Weight, factoring, matmul, refresh
 
 _BLOCK = 1 << 19  # weights updated at once on a CPU: the block's gradient then never leaves the cache
-_THIN = 1024  # rows in a gradient's factors; above this, cuBLAS multiplies them faster than our kernel
+_THIN = 1024  # rows in a gradient's factors; an untimed guess at where cuBLAS overtakes our kernel
 _ONE_GROUP = "trainer.adam has one group of weights. Call it once for each group, or use torch.optim.Adam."
 
 type Trainable = nn.Module | Tensor | Iterable[Tensor]

@@ -43,9 +43,8 @@ def time_method(
 
     if compute.cuda:
         replayed, eager = (trained(compute, 3, eager)[0].method.state_dict() for eager in (False, True))
-        for name in (
-            name for name in eager if not replayed[name].allclose(eager[name], rtol=1e-4, atol=1e-6)
-        ):
+        apart = (name for name in eager if not replayed[name].allclose(eager[name], rtol=1e-4, atol=1e-6))
+        if name := next(apart, None):
             raise ReplayError(f"{method.name}: its CUDA graph and its eager step train {name} differently.")
     fast = milliseconds(compute, repeats)
     plain = fast and milliseconds(Compute(compute.device, "fp32", reference=True), min(3, repeats))
