@@ -68,6 +68,7 @@ def test_numbers_are_names_too():
     TABLE.set_axis(numbers).to_csv("a.csv")
     dataset = imported(f"{FILES.replace('y.txt', 'y.npy')} --unseen 30,0")
     assert np.array_equal(dataset.embeddings[dataset.labels], TABLE.loc[LABELS])
+    assert dataset.class_names == tuple(map(str, sorted(numbers)))
 
 
 def test_a_fraction_is_a_seeded_draw():

@@ -57,6 +57,14 @@ def test_a_dataset_from_arrays_is_the_same_however_its_classes_are_listed():
     assert set(first.names_of(first.unseen_classes)) == {"NA", "b"}
 
 
+def test_labels_that_count_from_zero_stay_as_they_are():
+    labels, embeddings = np.repeat(np.arange(12), 10), np.random.default_rng(0).random((12, 4))
+    features = np.random.default_rng(1).normal(embeddings[labels], 0.1)
+    dataset = bench.make_dataset("mine", features, labels, embeddings, [2, 10])
+    assert np.array_equal(dataset.labels, labels)
+    assert list(dataset.unseen_classes) == [2, 10]
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [

@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -39,6 +39,13 @@ class Classes:
     def places(self) -> dict[str, int]:
         """By the key of each number and each name."""
         return {names.key(each): at for own in (self.numbers, self.names) for at, each in enumerate(own)}
+
+    def in_label_order(self, places: Iterable[int], by_number: bool = False) -> list[int]:
+        """Sorted by name, or by value if every name is a number, so that 2 comes before 10."""
+        keys = {at: names.key((self.numbers if by_number else self.names)[at]) for at in places}
+        if all(map(names.is_whole, keys.values())):
+            return sorted(keys, key=lambda at: int(keys[at]))
+        return sorted(keys, key=keys.__getitem__)
 
     def take(self, places: list[int]) -> "Classes":
         numbers = [self.numbers[at] for at in places if self.numbers]

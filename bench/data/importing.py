@@ -138,11 +138,8 @@ def join(sources: Sources, embeddings: Path | Embed) -> Examples:
     soundness.require_magnitude(found.path, "the features", found.values)
 
     places = {label: named.places[names.key(label)] for label in set(given)}
-    by_number = named.numbers and all(map(names.is_whole, distinct))
-    used = sorted(
-        set(places.values()),
-        key=lambda at: int(names.key(named.numbers[at])) if by_number else names.key(named.names[at]),
-    )
+    by_number = bool(named.numbers) and all(map(names.is_whole, distinct))
+    used = named.in_label_order(places.values(), by_number)
     ranks = {place: rank for rank, place in enumerate(used)}
     numbered, chosen = np.array([ranks[places[label]] for label in given]), named.take(used)
     soundness.require_named_images(found.path, _ids(found).get("image_files", []), numbered, chosen.names)

@@ -40,11 +40,7 @@ def make_dataset(
         )
     table = Classes([names.tidy(str(each)) for each in frame.index], [], frame.to_numpy())
     table = classes.choose([table], dict.fromkeys(given), Path("the embeddings"), name)
-    table = table.take(
-        sorted(
-            {table.places[names.key(each)] for each in set(given)}, key=lambda at: names.key(table.names[at])
-        )
-    )
+    table = table.take(table.in_label_order(table.places[names.key(each)] for each in set(given)))
     rows, numbered = (
         _numbers(source, "features", features),
         np.array([table.places[names.key(x)] for x in given]),

@@ -28,7 +28,7 @@ class Timing(TypedDict):
 def time_method(
     method: type[Method], dataset: Dataset, compute: Compute, budget: str = "paper", repeats: int = 11
 ) -> Timing | None:
-    """Medians. None for a method that takes no steps. A CUDA graph is checked first."""
+    """Medians. None for a method that takes no steps. A CUDA graph must train as its eager step does."""
     settings, *_ = candidates(method, preset(method, budget, dataset.name, dataset.feature_name)).values()
 
     def trained(compute: Compute, repeats: int, eager: bool = False) -> tuple[Model, Stopwatch]:
@@ -41,14 +41,15 @@ def time_method(
         seconds = trained(compute, repeats * (10 if compute.cuda else 1))[1].step_seconds
         return seconds and round(1000 * seconds, 2)
 
+    if not (fast := milliseconds(compute, repeats)):
+        return None
     if compute.cuda:
         replayed, eager = (trained(compute, 3, eager)[0].method.state_dict() for eager in (False, True))
         apart = (name for name in eager if not replayed[name].allclose(eager[name], rtol=1e-4, atol=1e-6))
         if name := next(apart, None):
             raise ReplayError(f"{method.name}: its CUDA graph and its eager step train {name} differently.")
-    fast = milliseconds(compute, repeats)
-    plain = fast and milliseconds(Compute(compute.device, "fp32", reference=True), min(3, repeats))
-    return Timing(method=method.name, step_ms=fast, reference_step_ms=plain) if fast and plain else None
+    plain = milliseconds(Compute(compute.device, "fp32", reference=True), min(3, repeats))
+    return Timing(method=method.name, step_ms=fast, reference_step_ms=plain) if plain else None
 
 
 def time_run(run: Run, compute: Compute, models: Path | None) -> float:
