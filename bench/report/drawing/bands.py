@@ -95,7 +95,7 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
         axes.plot(panel.x, mean, **line(series.look, marker=series.look.marker if panel.ticks else ""))
     if panel.usual is not None:
         axes.axvline(panel.usual, color="0.35", linestyle=":", linewidth=0.8)
-    axes.set(xlabel=wrap(panel.x_label, int(13 * width)), ylabel=wrap(panel.y_label, 20 if width < 3 else 30))
+    axes.set(xlabel=wrap(panel.x_label, int(13 * width)), ylabel=wrap(panel.y_label, 16 if width < 3 else 30))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if not panel.ticks:
         axes.xaxis.set_major_locator(
