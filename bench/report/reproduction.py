@@ -82,6 +82,8 @@ class Reproduction:
                 lines.append(f"Claims {title}: {'; '.join(texts)}.")
         if undecided := sum(finding.verdict.startswith(UNDECIDED) for *_, finding in self.verdicts):
             lines.append(f"Undecided: {undecided} of the {len(self.verdicts)} claims tested.")
+        if self.verdicts:
+            lines.append("Zero-shot claims are judged with each paper's own classifier: the native one.")
         return Items([Item(line) for line in lines])
 
     def scores(self) -> Table:
