@@ -264,3 +264,21 @@ def test_the_report_shows_what_each_seed_chose(folder):
             line |= {"checkpoint": "1", "kind": "discriminant", "level": 0.3}
     chosen = ["gdan", "–", "1/2 ×2; 1", "softmax (epochs 4) ×2; discriminant (shrinkage 0.3)", "100 ×3"]
     assert rows(folder.page("choices.md"))[3] == chosen
+
+
+def test_an_input_with_few_methods_does_not_lift_them(folder):
+    for method, score in zip("abcde", [60, 55, 50, 45, 40], strict=True):
+        folder.add(method, [score])
+    folder.add("e", [70], embedding="sent")
+    folder.add("only-here", [60], embedding="sent")
+    table = rows(section(folder.page(), "Methods by input"))
+    assert [row[0] for row in table[2:]] == [*"abcde", "only-here"]
+
+
+def test_each_pool_names_its_own_table_of_inputs(folder):
+    for embedding in ("att", "sent"):
+        folder.add("inductive", [50], embedding=embedding)
+        folder.add("transductive", [60], embedding=embedding, pool="mixed")
+    text = section(folder.page(), "Methods by input")
+    assert "tables/inputs-flo-proposed-quick.tex" in text
+    assert "tables/inputs-flo-proposed-quick-mixed-pool.tex" in text

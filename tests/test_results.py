@@ -5,9 +5,12 @@ import shutil
 import pandas as pd
 import pytest
 
+from bench.commands.summary import changes
 from bench.errors import InputError
 from bench.files import as_typed, inert
 from bench.results.folder import open_results, refresh, require_ours
+from bench.results.listing import listed
+from bench.results.store import Store
 from tests.conftest import ROOT, Bench, Toy
 
 FIXED = ["--method=eszsl", "--set=feature_ridge=1", "--set=embedding_ridge=1", "--precision=fp32"]
@@ -112,3 +115,9 @@ def test_a_report_is_out_of_date_once_records_are_copied_in(bench, results):
 def test_no_name_is_a_formula_and_each_reads_back(text):
     assert as_typed(inert(text)) == text
     assert inert(text)[0] not in "=+-@" or text == "-1.5"
+
+
+def test_a_cell_deleted_during_a_grid_is_passed_over(results):
+    before = listed(Store(results))
+    assert len(before) == 2
+    assert list(changes(before, {})) == []

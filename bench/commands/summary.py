@@ -63,7 +63,8 @@ def changes(before: Mapping[Cell, Listed], after: Mapping[Cell, Listed]) -> Iter
     """The finished runs that the CSVs no longer list, and those that they list from an earlier version."""
     replaced, kept = [], []
     for cell, old in before.items():
-        new = after[cell]
+        if (new := after.get(cell)) is None:  # its files were deleted while the grid ran
+            continue
         if gone := {run["run_id"] for run in old.scored.finished} - {
             run["run_id"] for run in new.scored.finished
         }:

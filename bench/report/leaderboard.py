@@ -103,10 +103,8 @@ def by_input(boards: list[Board]) -> Iterator[tuple[str, Table]]:
         headings = [f"{board.terms.data.features}, {board.terms.data.embedding}" for board in own]
         table = _side_by_side(own, headings, ["H", "T1"] if own[0].objective == "H" else ["T1"])
         caption = f"{table.caption} {'. '.join(board.terms.data.description for board in own)}."
-        yield (
-            title,
-            replace(table, name=f"inputs {data.dataset} {data.split} {terms.budget}", caption=caption),
-        )
+        name = f"inputs {data.dataset} {data.split} {terms.name_without_data}"
+        yield title, replace(table, name=name, caption=caption)
 
 
 def _table(boards: list[Board]) -> Table:
@@ -117,20 +115,28 @@ def _table(boards: list[Board]) -> Table:
 
 def _side_by_side(boards: list[Board], groups: list[str], metrics: list[str]) -> Table:
     cells = [{own.cell.label: own for own in board.cells} for board in boards]
-    ranks: dict[str, list[int]] = {}
-    for board in boards:
-        for rank, own in enumerate(board.ranked()):
-            ranks.setdefault(own.cell.label, []).append(rank)
+    rankings = [[own.cell.label for own in board.ranked()] for board in boards]
     rows: list[Row] = [
         [label, *(_score(own, label, metric) for own in cells for metric in metrics)]
-        for label in sorted(ranks, key=lambda label: (fmean(ranks[label]), label))
+        for label in _by_mean_rank(rankings)
     ]
+    where = " where most methods ran" * (len(set(map(len, rankings))) > 1)
     columns = [Column("Method", numeric=False), *(Column(m, group) for group in groups for m in metrics)]
     caption = (
         f"Measured test accuracy in percent: {conditions(boards, 'calibrated')}. "
-        f"Rows are in order of mean rank by {metrics[0]}, and each column's highest mean is bold."
+        f"Rows are in order of mean rank by {metrics[0]}{where}, and each column's highest mean is bold."
     )
     return Table("summary", caption, columns, [Block(rows)])
+
+
+def _by_mean_rank(rankings: list[list[str]]) -> list[str]:
+    """By the longest rankings that have each method: the last of four would beat the tenth of twenty."""
+    places: dict[str, tuple[int, float]] = {}
+    for length in sorted(set(map(len, rankings)), reverse=True):
+        alike = [ranking for ranking in rankings if len(ranking) == length]
+        for label in set().union(*alike) - places.keys():
+            places[label] = (-length, fmean(ranking.index(label) for ranking in alike if label in ranking))
+    return sorted(places, key=lambda label: (places[label], label))
 
 
 def conditions(boards: list[Board], classifier: str) -> str:

@@ -64,8 +64,12 @@ class Terms(NamedTuple):
     @property
     def name(self) -> str:
         """For a file, which later results of the same data take over."""
+        return f"{self.data.label} {self.name_without_data}"
+
+    @property
+    def name_without_data(self) -> str:
         details = f" {self.pool} pool" * (self.pool != "none") + f" search {self.search}" * (self.search > 1)
-        return f"{self.data.label} {self.budget}{details}"
+        return f"{self.budget}{details}"
 
     def untestable(self, gap: Estimate) -> str:
         """Why a difference decides nothing, if so: its interval leaves out the noise of tuning."""

@@ -70,6 +70,8 @@ class Costs:
             xscale="log", xlim=(min(times) / room, max(times) * room), ylim=(max(bottom, -1), min(top, 101))
         )
         axes.set(xlabel="Training time (s, log scale)", ylabel=f"{self.metric} (%)")
+        if len(self.series) == 1:  # which gets no legend
+            axes.set_title(wrap(self.series[0].label, 45), fontsize="medium")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         return figure
