@@ -96,7 +96,7 @@ GOLDEN = {
 @pytest.mark.parametrize("name", tiny.TRAINED)
 def test_trained_numbers_move_only_with_the_numerics_version(name):
     """If a change to the engine moves these, raise NUMERICS_VERSION, so that stored runs are redone."""
-    # With three mapped units, ce-gzsl's training magnifies rounding, which differs from one CPU to another.
+    # Two of ce-gzsl's three units start dead, so every row projects alike and the CPU's rounding steers Adam.
     changes = {"latent": 32} if name == "ce-gzsl" else {}
     with tiny.float64():
         weights = tiny.flat(tiny.fitted(name, **changes)[0])
