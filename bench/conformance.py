@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
     else:  # it may see those rows, but not which class each has
         labels[clean.test_unseen_rows] = random.permutation(labels[clean.test_unseen_rows])
     noisy = replace(_holding(clean, features, labels), labels=labels, embeddings=embeddings)
-    first, second = (fit_briefly(method, dataset) for dataset in (clean, noisy))
+    first, second = _fitted(method), fit_briefly(method, noisy)
     classes = {str(label): clean.embeddings[label] for label in clean.unseen_classes}
     before, after = [each.among(classes).scores(clean.features[held]) for each in (first, second)]
     _require(np.array_equal(before, after), "two fits on the same training data and seed score differently")
@@ -69,7 +70,7 @@ def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
 
 def scores_a_row_the_same_in_any_company(method: type[Method]) -> None:
     dataset = _small()
-    predictor, rows = fit_briefly(method, dataset), dataset.features[dataset.test_unseen_rows]
+    predictor, rows = _fitted(method), dataset.features[dataset.test_unseen_rows]
     together, alone = predictor.scores(rows), predictor.scores(rows[:1])
     _require(
         together.shape == (len(rows), len(dataset.classes)), "it must give a score for each row and class"
@@ -81,15 +82,13 @@ def scores_a_row_the_same_in_any_company(method: type[Method]) -> None:
 
 def generates_in_the_space_of_real_rows(method: type[Method]) -> None:
     if method.generates(preset(method, "quick", glyphs.NAME)):
-        dataset = _small()
-        predictor = fit_briefly(method, dataset)
+        dataset, predictor = _small(), _fitted(method)
         made, real = predictor.generate(dataset.embeddings[:2], 3), predictor.transform(dataset.features[:6])
         _require(made.shape == real.shape, f"generate gives shape {made.shape}, and transform {real.shape}")
 
 
 def survives_saving(method: type[Method]) -> None:
-    dataset = _small()
-    predictor = fit_briefly(method, dataset)
+    dataset, predictor = _small(), _fitted(method)
     with tempfile.TemporaryDirectory() as folder:
         predictor.save(Path(folder))
         own, copied = (
@@ -132,6 +131,10 @@ def fit_briefly(method: type[Method], dataset: Dataset) -> Predictor:
     settings = asdict(preset(method, "quick", glyphs.NAME))
     settings |= {key: value for key, value in _BRIEF.items() if key in settings}
     return api.fit(method, dataset, budget="quick", settings=settings, device="cpu")
+
+
+_fitted: Callable[[type[Method]], Predictor] = lru_cache(1)(lambda method: fit_briefly(method, _small()))
+"""One fit serves a method's checks."""
 
 
 def _require(holds: bool, otherwise: str) -> None:

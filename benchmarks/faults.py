@@ -31,7 +31,7 @@ FAULTS = {  # the file, the text and its replacement, a method that it reaches, 
         "], dataset.embeddings[classes]",
         "], dataset.embeddings[np.random.default_rng(0).permutation(classes)]",
         "eszsl",
-        "tests/test_conformance.py::test_it_conforms[learns_from_the_embeddings-cvae]",
+        "tests/test_conformance.py::test_it_conforms[cvae-learns_from_the_embeddings]",
     ),
     "per-sample accuracy": (
         "bench/protocol/metrics.py",

@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from joblib.externals.loky.backend.context import set_start_method
 from scipy.io import savemat
 
 ROOT = Path(__file__).parents[1]
@@ -33,12 +35,16 @@ def isolated(tmp_path_factory):
         yield
 
 
-@pytest.fixture
-def short_balanced(monkeypatch):
-    """For tests that tune many times and do not depend on this classifier's length."""
+def shorten_balanced(patch=setattr):
+    """This classifier's 400 steps are most of a tiny tuning run, and few tests depend on them."""
     from bench.engine.classifiers import Balanced  # not above, or the forks would preload it
 
-    monkeypatch.setattr(Balanced, "levels", classmethod(lambda _, rows: (50,)))
+    patch(Balanced, "levels", classmethod(lambda _, rows: (50,)))
+
+
+@pytest.fixture
+def short_balanced(monkeypatch):
+    shorten_balanced(monkeypatch.setattr)
 
 
 @pytest.fixture(scope="session")
@@ -94,6 +100,8 @@ class Bench:
 
     def __init__(self, folder):
         self.folder = folder
+        self.shortcuts = True
+        """Whether a call forks its workers, which then skip seconds of imports, and shortens `Balanced`."""
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(
@@ -112,7 +120,7 @@ class Bench:
         """In a fork of a process that has imported the libraries, which saves seconds each time."""
         with tempfile.NamedTemporaryFile() as log:
             given = self.folder, list(map(str, arguments)), self.environment(variables), log.name
-            (process := FORKS.Process(target=command, args=given)).start()
+            (process := FORKS.Process(target=command, args=(*given, self.shortcuts))).start()
             process.join(300)
             process.kill()
             output = log.read().decode()
@@ -123,13 +131,17 @@ class Bench:
         return {**os.environ, "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]), **variables}
 
 
-def command(folder, arguments, environment, log):
+def command(folder, arguments, environment, log, shortcuts):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     sys.argv, sys.path[:0] = ["bench", *arguments], environment["PYTHONPATH"].split(os.pathsep)
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    if shortcuts and arguments[0] in ("run", "save", "conform"):
+        warnings.filterwarnings("ignore", "`fork` start method")
+        set_start_method("fork")
+        shorten_balanced()
     runpy.run_module("bench", run_name="__main__")
 
 

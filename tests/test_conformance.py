@@ -18,8 +18,8 @@ PUBLISHED = set(pd.read_csv(Path(__file__).parents[1] / "results/summary.csv").q
 every_method = pytest.mark.parametrize("method", registry.methods().values(), ids=list(registry.methods()))
 
 
-@every_method
 @pytest.mark.parametrize("check", conformance.CHECKS)
+@every_method
 def test_it_conforms(check, method):
     if check is conformance.learns_from_the_embeddings and method.name in PUBLISHED - {"cvae", "gaussian-em"}:
         pytest.skip("`tox -e regression` trains it, and holds it to its published scores")

@@ -23,11 +23,13 @@ from tests.manual import blocks, example
 STORED = Path(__file__).parent / "stored"
 
 
+@pytest.mark.usefixtures("short_balanced")
 def test_the_manuals_examples_run_and_agree_with_bench_run(bench, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(blocks("models.md", "One model")[0][1], names)
-    bench("run", "--method", "cvae", "--seeds", 1)
+    names, brief = {}, {"softmax_epochs": 3, "synthetic": 50}
+    options = [f"--set={key}={value}" for key, value in brief.items()]
+    exec(blocks("models.md", "One model")[0][1].replace("seed=0", f"seed=0, settings={brief}"), names)
+    bench("run", "--method", "cvae", "--seeds", 1, *options)
     metrics = pd.read_csv("results/metrics.csv").query("selection == 'val' and classifier == 'calibrated'")
     for metric in ("U", "S", "H", "AUSUC"):
         assert names["scores"][metric] == pytest.approx(metrics.set_index("metric").value[metric], abs=0.1)
@@ -38,7 +40,7 @@ def test_the_manuals_examples_run_and_agree_with_bench_run(bench, tmp_path, monk
     table = pd.DataFrame(glyphs.embeddings[unseen], index=glyphs.names_of(unseen)).add_prefix("part")
     table[::-1].to_csv("new-classes.csv", index_label="class")
     save, *predictions = (line.split("#")[0].split()[1:] for line in example("models.md", "sh").splitlines())
-    bench(*save)
+    bench(*save, *options)
     assert set(Path("results/models").iterdir()) == trainings
     among_all, among_new = (list(pd.read_csv(io.StringIO(bench(*line)))["class"]) for line in predictions)
     assert np.mean(np.array(among_all) == names["model"].classify(glyphs.features[rows])) > 0.99

@@ -36,7 +36,12 @@ def test_the_manuals_grid_runs_and_its_mistakes_add_up_to_its_scores():
 
 def test_a_method_in_a_cell_runs_once_and_again_when_it_is_edited():
     method = example("adding-a-method.md", "python")
-    run = "import bench; bench.run(Mine, 'glyphs', seeds=1, stage='tune', settings={'epochs': 1})"
+    run = (
+        "import bench, tests.test_notebook as t\n"
+        "data = bench.make_dataset('mine', t.FEATURES, t.LABELS, t.EMBEDDINGS, ['a', 'b'])\n"
+        "brief = {'epochs': 1, 'hidden': 8, 'synthetic': 8, 'softmax_epochs': 1}\n"
+        "bench.run(Mine, data, seeds=1, stage='tune', settings=brief)"
+    )
     cells = [method, run, method, run, method.replace("Generator(16,", "Generator(8,"), run]
     notebook = (
         "from IPython.core.interactiveshell import InteractiveShell as Shell\n"

@@ -18,7 +18,8 @@ MISSPELT = NAMED.format("bad") + '    presets = {"quick": {"default": {"epoch": 
 
 
 @pytest.fixture(autouse=True)
-def fresh(monkeypatch):
+def fresh(monkeypatch, bench):
+    bench.shortcuts = False  # a forked worker would inherit the plugins that it should load
     monkeypatch.setattr(sys, "path", list(sys.path))
     registry.methods.cache_clear()
     yield
@@ -26,10 +27,11 @@ def fresh(monkeypatch):
 
 
 def test_the_manuals_plugin_conforms_and_runs(bench, tmp_path):
+    bench.shortcuts = True
     (tmp_path / "mine.py").write_text(example("adding-a-method.md", "python"))
     for line in example("adding-a-method.md", "sh").splitlines():
         words = shlex.split(line, comments=True)[1:]
-        bench(*words, *["--seeds=1", "--set=softmax_epochs=3"] * ("run" in words))
+        bench(*words, *["--seeds=1", "--set=softmax_epochs=3", "--set=synthetic=50"] * ("run" in words))
     assert pd.read_csv(tmp_path / "results" / "metrics.csv").query("metric == 'T1'").value.max() > 50
 
 

@@ -1,11 +1,9 @@
 """Fresh runs on the real CUB against the published results."""
 
-import json
-import shutil
-
 import pandas as pd
 
 from bench.schema import CELL
+from benchmarks.copy_tuning import copy_tuning
 from tests.conftest import ROOT
 
 
@@ -18,16 +16,8 @@ def scores(folder):
 
 
 def test_the_published_scores_on_cub_come_out_again(bench, real_data, tmp_path):
-    # The closed forms keep their stored choice among their grids, which would take minutes to repeat.
-    (tmp_path / "results/records").mkdir(parents=True)
-    for path in (ROOT / "results/records").iterdir():
-        record = json.loads(path.read_bytes())
-        if (
-            record["stage"] == "tune"
-            and record.get("candidate", "default") != "default"
-            and record["cell"]["dataset"] == "CUB"
-        ):
-            shutil.copy(path, tmp_path / "results/records")
+    bench.shortcuts = False
+    copy_tuning(tmp_path / "results")
     options = "--seeds=1", "--budget=quick", "--device=cpu", "--precision=fp32"
     bench("run", "--study", ROOT / "benchmarks/regression.toml", "--data", real_data / "features", *options)
     fresh, published = scores(tmp_path / "results"), scores(ROOT / "results")

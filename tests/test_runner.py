@@ -66,7 +66,15 @@ class Fragile(Eszsl):
     def classify(self, features, task):
         return super().classify(features, task) / (self.settings.feature_ridge - 1)
 """
-PLUGIN = 'from methods.vaegan import VaeGan\n\nclass Mine(VaeGan):\n    name = "mine"\n'
+PLUGIN = """
+from bench.engine.classifiers import Balanced
+from methods.vaegan import VaeGan
+
+Balanced.levels = classmethod(lambda _, rows: (50,))  # as `shorten_balanced` does, but in any worker
+
+class Mine(VaeGan):
+    name = "mine"
+"""
 SETTINGS = [
     f"--set={change}" for change in ("epochs=4", "hidden=16", "batch=8", "synthetic=8", "softmax_epochs=3")
 ]

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("short_balanced")
 
 def brief(method, **changes):
     settings = preset(method, "quick", "glyphs")
-    short = {"epochs": 2, "epoch_steps": 30, "pretrain_epochs": 1, "mapping_steps": 30, "synthetic": 8}
+    short = {"epochs": 2, "epoch_steps": 10, "pretrain_epochs": 1, "mapping_steps": 10, "synthetic": 8}
     short |= {"softmax_epochs": 3, "classifier_epochs": 2, "latent": 16}
     return settings.changed({key: value for key, value in short.items() if hasattr(settings, key)} | changes)
 
@@ -170,6 +170,6 @@ def test_a_stale_lock_is_named_and_costs_only_the_stored_model(toy, tmp_path, mo
     monkeypatch.setattr("bench.model.training._LOCK_SECONDS", 0.1)
     training = Training(Cvae, brief(Cvae), toy.load(), 0, tiny.FAST)
     with FileLock(lock := tmp_path / training.id / "lock"):
-        assert training.run(tmp_path).history.steps == 60
+        assert training.run(tmp_path).history.steps == 20
     assert str(lock) in caplog.text
     assert not list(lock.parent.glob("*.safetensors"))
