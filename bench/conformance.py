@@ -133,7 +133,7 @@ def fit_briefly(method: type[Method], dataset: Dataset) -> Predictor:
     return api.fit(method, dataset, budget="quick", settings=settings, device="cpu")
 
 
-_fitted: Callable[[type[Method]], Predictor] = lru_cache(1)(lambda method: fit_briefly(method, _small()))
+_fitted: Callable[..., Predictor] = lru_cache(1)(lambda method: fit_briefly(method, _small()))
 """One fit serves a method's checks."""
 
 
