@@ -22,6 +22,11 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["tests.conftest", "pandas", "scipy.optimize", "seaborn"])
 
 
+def pytest_collection_modifyitems(items):
+    """The tutorial is the longest test. At the end it would leave the other cores idle."""
+    items.sort(key=lambda item: item.name != "test_the_tutorial")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test reads the user's data or writes to their cache."""
@@ -33,6 +38,13 @@ def isolated(tmp_path_factory):
         patch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one worker, unless a test asks for more
         patch.delenv("BENCH_DATA", raising=False)
         yield
+
+
+SHORT_BALANCED = """
+from bench.engine.classifiers import Balanced
+Balanced.levels = classmethod(lambda _, rows: (50,))
+"""
+"""As `shorten_balanced`, for a plugin's source, which reaches every worker."""
 
 
 def shorten_balanced(patch=setattr):

@@ -30,7 +30,7 @@ from bench.runner.plan import Plan
 from bench.runner.runs import Experiment, Run
 from bench.runner.schedule import Schedule
 from bench.runner.workers import Pool
-from tests.conftest import Bench, Toy
+from tests.conftest import SHORT_BALANCED, Bench, Toy
 
 FAULTY = """
 import os
@@ -66,11 +66,8 @@ class Fragile(Eszsl):
     def classify(self, features, task):
         return super().classify(features, task) / (self.settings.feature_ridge - 1)
 """
-PLUGIN = """
-from bench.engine.classifiers import Balanced
+PLUGIN = f"""{SHORT_BALANCED}
 from methods.vaegan import VaeGan
-
-Balanced.levels = classmethod(lambda _, rows: (50,))  # as `shorten_balanced` does, but in any worker
 
 class Mine(VaeGan):
     name = "mine"

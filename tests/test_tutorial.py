@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+import pytest
+
 import bench
+from tests.conftest import SHORT_BALANCED
 from tests.manual import follow
 
 SHORTER = {
+    "import torch\n": f"import torch{SHORT_BALANCED}",
     "epochs=16": "epochs=1, softmax_epochs=1, synthetic=10",
     "cvae": "eszsl",
     "--seeds 3": "--seeds 2 --jobs 1",
@@ -20,6 +24,7 @@ def shorter(text):
     return text
 
 
+@pytest.mark.usefixtures("short_balanced")  # which also undoes what the plugin does to this process
 def test_the_tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow("tutorial.md", edit=shorter)
