@@ -70,6 +70,7 @@ def test_a_custom_critic_falls_back_to_autograd(make):
 
 @pytest.fixture
 def onednn(monkeypatch):
+    monkeypatch.setattr(products, "_INTEL", False)
     monkeypatch.setattr(products, "_AVX512", True)
     monkeypatch.setattr(products, "_ONEDNN_MIN_WORK", 0)
 

@@ -18,6 +18,8 @@ from bench.engine.device import has_bf16
 from bench.engine.internals import copy_each, edits, onednn_matmul
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+# PyTorch does not document this key. Without it, products are only slower.
+_INTEL = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _CPU_BF16 = has_bf16("cpu")
 _ONEDNN_MIN_WORK = 1 << 24  # multiplications; below this, oneDNN's set-up costs more than it saves
@@ -37,9 +39,13 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _onednn_is_faster(left: Tensor, right: Tensor) -> bool:
-    """Than MKL, by up to two times. But not on one AVX2 thread, and a strided `right` is 600 times slower."""
+    """Than MKL, by up to two times on AMD's CPUs.
+
+    But not on Intel's or on one AVX2 thread, and a strided `right` is 600 times slower.
+    """
     return (
-        left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
+        not _INTEL
+        and left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
         and (_AVX512 or torch.get_num_threads() > 1)
         and (right.is_contiguous() or right.T.is_contiguous())
     )
