@@ -1,6 +1,10 @@
 import pytest
 
-from bench.runner.timing import Forecast
+from bench import load_dataset
+from bench.runner.runs import Experiment
+from bench.runner.timing import Forecast, final_length
+from methods.eszsl import Eszsl
+from methods.gdan import Gdan
 
 
 @pytest.fixture
@@ -35,3 +39,16 @@ def test_failed_runs_leave_the_pace_alone(forecast):
 
 def test_a_grid_whose_estimates_all_failed_has_a_time():
     assert Forecast(["broken"] * 6, {"broken": 0}).seconds == 0
+
+
+@pytest.mark.parametrize("budget", ["paper", "quick"])
+def test_a_final_run_is_as_much_longer_as_its_epochs_are(budget):
+    experiment = Experiment(Gdan, load_dataset("glyphs"), budget, {"batch": "8"}, "fp32")
+    splits = experiment.dataset, experiment.tunings(0)[0].split
+    final, tuning = (experiment.settings.steps(len(split.train_rows)) for split in splits)
+    assert (final > 1.5 * tuning) == (budget == "paper")
+    assert final_length(experiment) == pytest.approx(final / tuning, rel=0.05)
+
+
+def test_a_closed_form_has_no_epochs_to_lengthen():
+    assert final_length(Experiment(Eszsl, load_dataset("glyphs"), None, {}, "fp32")) == 1

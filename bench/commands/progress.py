@@ -9,7 +9,7 @@ from bench.commands.summary import changes, summary
 from bench.errors import UnfinishedError
 from bench.results import listing
 from bench.results.folder import refresh
-from bench.runner.schedule import Repeat, Schedule
+from bench.runner.schedule import Schedule
 from bench.runner.timing import Forecast
 from bench.runner.workers import Workers
 from bench.schema import counted
@@ -21,13 +21,13 @@ console = Console(force_jupyter=False, markup=False, highlight=False, emoji=Fals
 
 
 def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry_run: bool) -> None:
-    store, remaining = schedule.store, {repeat: schedule.remaining(repeat) for repeat in schedule.repeats}
-    _show_plan(schedule, workers, sum(remaining.values()))
-    ahead = [experiment for (experiment, _), count in remaining.items() for _ in range(count)]
-    costs = schedule.costs(workers, list(dict.fromkeys(ahead)))
+    store = schedule.store
+    ahead = [(repeat[0], stage) for repeat in schedule.repeats for stage in schedule.remaining(repeat)]
+    _show_plan(schedule, workers, len(ahead))
+    costs = schedule.costs(workers, list(dict.fromkeys(experiment for experiment, _ in ahead)))
     forecast = Forecast(ahead, costs)
     if ahead:
-        slow = forecast.seconds > _DAY and any(each.cell.budget == "paper" for each in costs)
+        slow = forecast.seconds > _DAY and any(each.cell.budget == "paper" for each, _ in costs)
         advice = " --budget quick takes minutes a run." * slow
         console.print(f"This will take about {_duration(forecast.seconds)}.{advice}")
     if dry_run:
@@ -37,7 +37,7 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
     listing.ask_for_cells(store, [each.request for each in schedule.experiments])
     try:
         if ahead:
-            _execute(schedule, workers, remaining, forecast)
+            _execute(schedule, workers, len(ahead), forecast)
     except BaseException:
         workers.close()
         with suppress(OSError):
@@ -48,7 +48,7 @@ def run_schedule(schedule: Schedule, studies: list[Study], workers: Workers, dry
         raise
     refresh(store.folder)
     console.print(summary(schedule), *changes(before, listing.listed(store)), sep="\n")
-    if left := sum(map(schedule.remaining, schedule.repeats)):
+    if left := sum(len(schedule.remaining(repeat)) for repeat in schedule.repeats):
         raise UnfinishedError(f"{left} of the runs did not finish. The same command retries only those.")
 
 
@@ -67,18 +67,20 @@ def _show_plan(schedule: Schedule, workers: Workers, to_do: int) -> None:
         console.print(f"  {data.description}, {budget} budget")
 
 
-def _execute(schedule: Schedule, workers: Workers, remaining: dict[Repeat, int], forecast: Forecast) -> None:
-    total, done, seconds = sum(remaining.values()), 0, dict.fromkeys(remaining, 0.0)
+def _execute(schedule: Schedule, workers: Workers, total: int, forecast: Forecast) -> None:
+    done, seconds = 0, dict.fromkeys(schedule.repeats, 0.0)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
         for run, record in schedule.execute(workers):
             experiment, repeat, done = run.experiment, (run.experiment, run.seed), done + 1
             if ok := record["status"] == "ok":
-                forecast.finish(experiment, record["total_seconds"] / workers.concurrency(experiment))
                 seconds[repeat] += record["total_seconds"]
+            if ok and record["total_seconds"] >= record.get("train_seconds", 0):
+                took = record["total_seconds"] / workers.concurrency(experiment)
+                forecast.finish((experiment, run.stage), took)
             else:
-                forecast.drop(experiment)
+                forecast.drop((experiment, run.stage))
             left = f"about {_duration(forecast.seconds)} left"
             progress.update(bar, completed=done, description=left)
             if not ok:

@@ -8,7 +8,7 @@ from itertools import product
 from bench.results.store import Record, Store
 from bench.runner.plan import Plan
 from bench.runner.runs import Experiment, Run
-from bench.runner.timing import time_run
+from bench.runner.timing import CellStage, final_length, time_run
 from bench.runner.workers import Workers, death, execute, failure
 
 type Repeat = tuple[Experiment, int]
@@ -26,12 +26,11 @@ class Schedule:
     def size(self, repeat: Repeat) -> int:
         return len(repeat[0].tunings(repeat[1])) + self.final * (1 + len(self._probes(repeat)))
 
-    def remaining(self, repeat: Repeat) -> int:
-        """The runs that can start, and those that wait for them."""
-        ready = self._ready(repeat)
-        stage = ready[0].stage if ready else ""
-        later = {"tune": self.final * (1 + len(self._probes(repeat))), "final": len(self._probes(repeat))}
-        return len(ready) + later.get(stage, 0)
+    def remaining(self, repeat: Repeat) -> list[str]:
+        """The stage of each run that can start, and of each that waits for them."""
+        ready, probes = [run.stage for run in self._ready(repeat)], ["probe"] * len(self._probes(repeat))
+        later = {"tune": ["final", *probes] * self.final, "final": probes}
+        return ready + later.get(ready[0] if ready else "", [])
 
     def chosen(self, repeat: Repeat) -> Run | None:
         """The final run, once tuning has ended. A candidate that diverges loses, unless all do."""
@@ -41,7 +40,7 @@ class Schedule:
         ended = all(record.get("status") in ("ok", "diverged") for record in records.values())
         return experiment.final(seed, tuned) if tuned and ended else None
 
-    def costs(self, workers: Workers, experiments: list[Experiment]) -> dict[Experiment, float]:
+    def costs(self, workers: Workers, experiments: list[Experiment]) -> dict[CellStage, float]:
         """The seconds that each of their runs adds to the wait. Variants share one measurement."""
         firsts = {(each.method, each.dataset.name): each for each in reversed(experiments)}
         trials = deque(each.tunings(self.seeds[0])[0] for each in firsts.values())
@@ -52,7 +51,11 @@ class Schedule:
             else took / workers.concurrency(run.experiment)
             for run, took in workers.map(time_run, trials)
         }
-        return {each: seconds[firsts[each.method, each.dataset.name]] for each in experiments}
+        return {
+            (each, stage): length * seconds[firsts[each.method, each.dataset.name]]
+            for each in experiments
+            for stage, length in (("tune", 1), ("final", final_length(each)), ("probe", 1))
+        }
 
     def execute(self, workers: Workers) -> Iterator[tuple[Run, Record]]:
         """Store and yield each run as it ends. What depends on a failed run does not start."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from bench.data.dataset import Dataset
+from bench.data.splits import HELD_OUT
 from bench.engine.classifiers import BATCH, Softmax
 from bench.engine.device import Compute
 from bench.engine.stopwatch import Stopwatch
@@ -17,6 +18,7 @@ from bench.protocol.predictions import GZSL
 from bench.protocol.tuning import candidates, counts, kinds
 from bench.registry import origin, preset
 from bench.runner.runs import Experiment, Run
+from bench.settings import TrainingSettings
 
 
 class Timing(TypedDict):
@@ -75,13 +77,27 @@ def time_run(run: Run, compute: Compute, models: Path | None) -> float:
     return seconds + 2 * per_row * total * epochs * (len(CHECKPOINTS) if stopwatch.step_seconds else 1)
 
 
+def final_length(experiment: Experiment) -> float:
+    """A final run's steps over a tuning run's. It has more rows, so its epochs may be longer."""
+    settings, dataset = experiment.settings, experiment.dataset
+    if not isinstance(settings, TrainingSettings):
+        return 1
+    share = (1 - HELD_OUT) * (1 - len(dataset.validation_classes) / len(dataset.seen_classes))
+    rows = len(dataset.train_rows)
+    return settings.steps(rows, 1) / settings.steps(max(1, round(share * rows)), 1)
+
+
+type CellStage = tuple[Experiment, str]
+"""Its runs take about the same time."""
+
+
 class Forecast:
     """The estimate for the runs ahead, scaled by how the finished runs compared with theirs."""
 
-    def __init__(self, ahead: Iterable[Experiment], costs: Mapping[Experiment, float]) -> None:
+    def __init__(self, ahead: Iterable[CellStage], costs: Mapping[CellStage, float]) -> None:
         """`ahead` has an entry for each run."""
         self._costs = costs
-        self._ahead = sum(costs[experiment] for experiment in ahead)
+        self._ahead = sum(costs[each] for each in ahead)
         # As if a tenth of the grid had kept to its estimate, or one short run would set the pace.
         self._expected = self._spent = self._ahead / 10
 
@@ -89,11 +105,11 @@ class Forecast:
     def seconds(self) -> float:
         return max(0, self._ahead) * (self._spent / self._expected if self._expected else 1)
 
-    def finish(self, experiment: Experiment, seconds: float) -> None:
-        self.drop(experiment)
-        self._expected += self._costs[experiment]
+    def finish(self, run: CellStage, seconds: float) -> None:
+        self.drop(run)
+        self._expected += self._costs[run]
         self._spent += seconds
 
-    def drop(self, experiment: Experiment) -> None:
-        """For a run that failed, which says nothing about the pace."""
-        self._ahead -= self._costs[experiment]
+    def drop(self, run: CellStage) -> None:
+        """For a run that failed or began from a stored training, which says nothing about the pace."""
+        self._ahead -= self._costs[run]
