@@ -47,24 +47,24 @@ class Bands:
             for panel in self.panels
             for series in panel.series
         }
-        count = len(self.panels)
-        fit = self.width or ("column" if count <= 4 else "page")
-        columns = min(
-            count,
-            2
-            if fit == "column"
-            else self.metrics
-            if self.metrics > 2
-            else 3
-            if count in (5, 6) and self.metrics != 2
-            else 4,
-        )
+        count, (fit, columns) = len(self.panels), self._layout()
         figure, grid = canvas(fit, count, columns, 2.1 if columns == 1 else 1.5, list(legend.items()))
         for axes, panel in zip(grid, self.panels, strict=True):
             _panel(axes, panel, WIDTHS[fit] / columns)
         for metric in range(self.metrics):
             _share_scores(grid[metric :: self.metrics])
         return figure
+
+    def _layout(self) -> tuple[str, int]:
+        """The figure's width, and its panels in a row."""
+        count = len(self.panels)
+        if self.width == "column" or (not self.width and count <= 4):
+            columns = min(count, 2)
+            cramped = any(_ticks_collide(panel, WIDTHS["column"] / columns) for panel in self.panels)
+            return self.width or ("page" if cramped else "column"), columns
+        if self.metrics > 2:
+            return "page", min(count, self.metrics)
+        return "page", 3 if count in (5, 6) and self.metrics != 2 else min(count, 4)
 
 
 def _share_scores(column: list[Axes]) -> None:
@@ -112,6 +112,8 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
 
 
 def _ticks_collide(panel: Panel, width: float) -> bool:
+    if not panel.ticks:
+        return False
     x = np.log(panel.x) if panel.logarithmic else np.array(panel.x)
     lengths = 1.15 * LETTER * np.array([min(len(tick), 10) + 1 for tick in panel.ticks])
     # The y axis takes about 0.65 inches, and the margins a tenth of the rest.
