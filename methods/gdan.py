@@ -81,6 +81,8 @@ class Gdan(Method[GdanSettings]):
     name = "gdan"
     defaults = GdanSettings()
     training_only = ("encoder",)
+    mean_row: Tensor | float = 0.0
+    """Of the training rows. It stays 0 in a saved model that holds none."""
 
     def __init__(self, settings: GdanSettings, shape: Shape) -> None:
         super().__init__(settings, shape)
@@ -92,6 +94,7 @@ class Gdan(Method[GdanSettings]):
 
     def fit(self, data: TrainingSet, trainer: Trainer) -> None:
         settings = self.settings
+        self.mean_row = data.features.mean(0)
         if settings.start_at_mean:
             self.generator.start_at_mean(data.features)
         model = trainer.adam(self.encoder, self.generator, self.regressor, lr=settings.lr, betas=BETAS)
@@ -119,6 +122,10 @@ class Gdan(Method[GdanSettings]):
     def encode(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return self.encoder.sample(features, uniform=self.settings.noise == "uniform")
 
+    def regress(self, features: Tensor) -> Tensor:
+        """From centred rows: a shared offset makes Adam overshoot, until eq. 3's ReLU passes no gradient."""
+        return self.regressor(features - self.mean_row)
+
     def reconstruct(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """The posterior sample, the rows generated from it, and the CVAE loss (eq. 1)."""
         z, kl = self.encode(batch.features)
@@ -129,7 +136,7 @@ class Gdan(Method[GdanSettings]):
         """Eq. 4: real pairs towards 1; mismatched, regressed and generated pairs towards 0."""
         v, s = batch.features, batch.embeddings
         with torch.no_grad():
-            regressed = [self.regressor(v)] if self.settings.regressor else []
+            regressed = [self.regress(v)] if self.settings.regressor else []
             generated = [self.generator(self.encode(v)[0], s)] if self.settings.cvae else []
         real, *wrong = self.discriminator(v, torch.stack([s, others, *regressed]))
         wrong += [self.discriminator(fake, s) for fake in generated]
@@ -146,13 +153,13 @@ class Gdan(Method[GdanSettings]):
             if settings.discriminator:
                 terms.append((self.discriminator(fake, s) - 1).square().mean())  # eq. 6
         if settings.regressor:
-            guess = self.regressor(v)
+            guess = self.regress(v)
             terms.append(settings.supervised_weight * error(guess, s))  # eq. 2
             if settings.discriminator:
                 adversarial = (self.discriminator(v, guess) - 1).square().mean()  # eq. 5
                 terms.append(settings.regressor_adversarial_weight * adversarial)
             if settings.cvae:
-                cycle = error(self.generator(z, guess), v) + error(self.regressor(fake), s)  # eq. 3
+                cycle = error(self.generator(z, guess), v) + error(self.regress(fake), s)  # eq. 3
                 terms.append(settings.cycle_weight * cycle)
         return torch.stack(terms).sum()
 
@@ -167,7 +174,7 @@ class Gdan(Method[GdanSettings]):
     def classify(self, features: Tensor, task: Task) -> Tensor:
         """A single component as the classifier (section 4.4)."""
         if self.settings.regressor:
-            return -torch.cdist(self.regressor(features), task.embeddings)
+            return -torch.cdist(self.regress(features), task.embeddings)
         return torch.cat([self.discriminator(rows[:, None], task.embeddings) for rows in features.split(32)])
 
 

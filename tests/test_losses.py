@@ -6,7 +6,7 @@ import torch
 from scipy.spatial import distance as distances
 from scipy.special import expit
 
-from bench.engine import Task, Trainer, adapt_penalty
+from bench.engine import Task, Trainer, TrainingSet, adapt_penalty
 from tests import tiny
 from tests.by_hand import (
     PENALTY,
@@ -52,11 +52,14 @@ def test_gdan_equations_1_to_7(reduction, kind):
     def towards(target, *pair):
         return ((score(method.discriminator, *pair) - target) ** 2).mean()
 
+    def regress(rows):
+        return mlp(method.regressor, rows - array(tiny.training_set().features).mean(0))
+
     z, kl = encode(method.encoder, v, epsilon=array(tiny.uniform(BATCH, CODE)) if kind == "uniform" else None)
-    fake, guess = relu(mlp(method.generator, z, s)), mlp(method.regressor, v)
+    fake, guess = relu(mlp(method.generator, z, s)), regress(v)
     eq1 = 0.5 * squared(fake, v) + kl
     eq2 = error(guess, s)
-    eq3 = error(relu(mlp(method.generator, z, guess)), v) + error(mlp(method.regressor, fake), s)
+    eq3 = error(relu(mlp(method.generator, z, guess)), v) + error(regress(fake), s)
     eq4 = towards(1, v, s) + towards(0, fake, s) + towards(0, v, guess) + towards(0, v, others)
     eq5, eq6 = towards(1, v, guess), towards(1, fake, s)
     assert losses(updates) == close(eq1, eq4, eq1 + eq6 + 0.2 * eq3 + 0.3 * eq2 + 0.7 * eq5)
@@ -67,12 +70,27 @@ def test_gdan_equations_1_to_7(reduction, kind):
     ]
 
 
+def test_gdan_regressor_learns_the_same_whatever_offset_the_rows_share():
+    """Signed features reach it shifted far from 0, for the generator's sake."""
+    data = tiny.training_set()
+    task = Task(data.embeddings, torch.ones(SHAPE.classes, dtype=torch.bool), None, 1, tiny.FAST)
+
+    def scores(offset):
+        with tiny.FAST.seeded(0):
+            method = tiny.build("gdan", cvae=False, discriminator=False, classifier="own")
+            shifted = TrainingSet(data.features + offset, data.labels, data.embeddings)
+            method.fit(shifted, Trainer(method, tiny.FAST))
+        return array(method.classify(shifted.features, task))
+
+    np.testing.assert_allclose(scores(50), scores(0))
+
+
 def test_gdan_components_classify_alone():
     data = tiny.training_set()
     task = Task(data.embeddings, torch.ones(SHAPE.classes, dtype=torch.bool), None, 1, tiny.FAST)
     v, embeddings = array(data.features), array(data.embeddings)
     method, _ = probe("gdan", cvae=False, discriminator=False, classifier="own")
-    expected = -distances.cdist(mlp(method.regressor, v), embeddings)
+    expected = -distances.cdist(mlp(method.regressor, v - v.mean(0)), embeddings)
     np.testing.assert_allclose(array(method.classify(data.features, task)), expected)
     method, _ = probe("gdan", cvae=False, regressor=False, classifier="own")
     expected = np.transpose([score(method.discriminator, v, np.tile(s, (len(v), 1))) for s in embeddings])
