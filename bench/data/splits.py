@@ -105,6 +105,13 @@ def fold(dataset: Dataset, seed: int) -> Dataset:
     )
 
 
+def fold_sizes(dataset: Dataset) -> tuple[float, float, float]:
+    """A fold's training, seen held-out and unseen held-out rows, if all classes were of one size."""
+    unseen = len(dataset.train_rows) * len(dataset.validation_classes) / len(dataset.seen_classes)
+    seen = len(dataset.train_rows) - unseen
+    return (1 - HELD_OUT) * seen, HELD_OUT * seen, unseen
+
+
 def most_shots(dataset: Dataset) -> int:
     """The largest count that every unseen class has the rows for."""
     sizes = np.bincount(dataset.labels[_distinct(dataset.test_unseen_rows, dataset.row_digests)])

@@ -13,7 +13,7 @@ import torch
 from bench import limits
 from bench.data import glyphs
 from bench.data.dataset import Dataset
-from bench.data.splits import HELD_OUT, few_shot, fold
+from bench.data.splits import few_shot, fold, fold_sizes
 from bench.engine import NUMERICS_VERSION, Shape
 from bench.engine.device import Compute
 from bench.errors import DivergedError, InputError, choose
@@ -141,8 +141,7 @@ class Experiment:
 
 def _fold_rows(dataset: Dataset, task: str) -> float:
     """T1 is as noisy as an accuracy on the fold's unseen rows; H, as its mean with one on the seen rows."""
-    unseen = len(dataset.train_rows) * len(dataset.validation_classes) / len(dataset.seen_classes)
-    seen = HELD_OUT * (len(dataset.train_rows) - unseen)
+    _, seen, unseen = fold_sizes(dataset)
     return round(4 / (1 / unseen + 1 / seen) if task == GZSL else unseen, 1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from bench.data.dataset import Dataset
-from bench.data.splits import HELD_OUT
+from bench.data.splits import fold_sizes
 from bench.engine.classifiers import BATCH, Softmax
 from bench.engine.device import Compute
 from bench.engine.stopwatch import Stopwatch
@@ -82,9 +82,8 @@ def final_length(experiment: Experiment) -> float:
     settings, dataset = experiment.settings, experiment.dataset
     if not isinstance(settings, TrainingSettings):
         return 1
-    share = (1 - HELD_OUT) * (1 - len(dataset.validation_classes) / len(dataset.seen_classes))
-    rows = len(dataset.train_rows)
-    return settings.steps(rows, 1) / settings.steps(max(1, round(share * rows)), 1)
+    tuning_rows = max(1, round(fold_sizes(dataset)[0]))
+    return settings.steps(len(dataset.train_rows), 1) / settings.steps(tuning_rows, 1)
 
 
 type CellStage = tuple[Experiment, str]
