@@ -3,9 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.report.drawing.canvas import BUILT_IN, look_of, looks
+from bench.report.drawing.canvas import BUILT_IN, Series, look_of, looks
+from bench.report.drawing.points import Costs
 from bench.report.drawing.saving import fonts_for
 from bench.report.drawing.tradeoffs import mean_curve
+from bench.results.statistics import Estimate
 
 
 def test_mean_curve_lies_between_curves_that_end_apart():
@@ -35,3 +37,11 @@ def test_a_label_in_another_script_gets_a_font_that_has_it():
     assert len(families) > 1
     assert not missing
     assert fonts_for(set("aβж")) == (families[:1], "")
+
+
+@pytest.mark.parametrize("seconds", [(4168, 6756), (0.3, 0.3), (2, 70), (0, 900)])
+def test_a_time_axis_has_enough_labels_to_be_read(seconds):
+    series = [Series(name, look_of(name), [Estimate(50, 1, 3)]) for name in ("gdan", "cvae")]
+    (axes,) = Costs("H", series, seconds).draw().axes
+    low, high = axes.get_xlim()
+    assert 2 <= sum(low <= tick <= high for tick in axes.get_xticks()) <= 7

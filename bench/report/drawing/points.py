@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from bench.report.drawing.canvas import Series, canvas, line, wrap
 
@@ -64,7 +64,7 @@ class Costs:
             )
             axes.plot(seconds, score.mean, **line(series.look, **HOLLOW))
         bottom, top = axes.get_ylim()
-        # At least a decade wide, so that the axis always has a labelled tick.
+        # At least a decade wide, so that the axis always has a scale.
         room = max(1.5, (10.5 * min(times) / max(times)) ** 0.5)
         axes.set(
             xscale="log", xlim=(min(times) / room, max(times) * room), ylim=(max(bottom, -1), min(top, 101))
@@ -72,6 +72,8 @@ class Costs:
         axes.set(xlabel="Training time (s, log scale)", ylabel=f"{self.metric} (%)")
         if len(self.series) == 1:  # which gets no legend
             axes.set_title(wrap(self.series[0].label, 45), fontsize="medium")
+        if max(times) * room**2 < 100 * min(times):  # which may hold only one power of ten
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         return figure
