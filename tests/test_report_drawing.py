@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.report.drawing.bands import Bands, Panel
 from bench.report.drawing.canvas import BUILT_IN, Series, look_of, looks
 from bench.report.drawing.points import Costs
 from bench.report.drawing.saving import fonts_for
@@ -45,3 +46,18 @@ def test_a_time_axis_has_enough_labels_to_be_read(seconds):
     (axes,) = Costs("H", series, seconds).draw().axes
     low, high = axes.get_xlim()
     assert 2 <= sum(low <= tick <= high for tick in axes.get_xticks()) <= 7
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("logarithmic", [True, False])
+@pytest.mark.parametrize("finished", [0, 1, 2])
+def test_a_sweep_with_one_finished_value_has_room_for_the_others(finished, logarithmic):
+    x, estimates = [0.01, 1, 100], [None] * 3
+    estimates[finished] = Estimate(50, 1, 3)
+    series = [Series("A", look_of("gdan"), estimates)]
+    ticks = list(map(str, x))
+    panel = Panel("weight", "H", x, series, ticks, logarithmic, usual=x[finished])
+    (axes,) = Bands([panel], 1).draw().axes
+    low, high = axes.get_xlim()
+    assert low < x[0]
+    assert high > x[-1]

@@ -77,6 +77,8 @@ def _share_scores(column: list[Axes]) -> None:
 
 
 def _panel(axes: Axes, panel: Panel, width: float) -> None:
+    axes.set_xscale("log" if panel.logarithmic else "linear")
+    axes.update_datalim([(x, 0) for x in panel.x], updatey=False)  # room for values with no score yet
     for series in panel.context:
         axes.plot(panel.x, _band(series)[0], color=CONTEXT, linewidth=0.8)
     for series in panel.series:
@@ -103,8 +105,6 @@ def _panel(axes: Axes, panel: Panel, width: float) -> None:
         )
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if max(panel.x) >= 10_000 else "{x:g}")
         return
-    if panel.logarithmic:
-        axes.set_xscale("log")
     axes.minorticks_off()
     axes.set_xticks(panel.x, [wrap(tick, 10) for tick in panel.ticks])
     if _ticks_collide(panel, width):
