@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs what the published results still lack, most important first, then rebuilds the report.
+# Runs what results/store/ lacks, most important first. Then publishes its CSVs, and rebuilds the report.
 # Usage: benchmarks/publish.sh DATA [options for bench run]. DATA holds CUB and FLO.
 set -euo pipefail
-data=$1 more=("${@:2}")
+data=$1 more=("${@:2}") store=results/store
 
-run() { bench run --results results --data "$data" --precision fp32 --budget quick "$@" "${more[@]}"; }
+run() { bench run --results "$store" --data "$data" --precision fp32 --budget quick "$@" "${more[@]}"; }
 each() { printf -- "--$1=%s\n" "${@:2}"; }
 mapfile -t six < <(each method f-clswgan vaegan tf-vaegan sa-wgan sa-vaegan gdan)
 mapfile -t closed < <(each method eszsl sae gaussian blend gaussian-em)
@@ -20,4 +20,7 @@ run --seeds 3 --dataset CUB --embedding sent "${closed[@]}"
 run --seeds 1 --dataset CUB --method gdan --method f-clswgan --budget paper
 run --seeds 1 --dataset CUB "${figures[@]}"
 run --seeds 5 --dataset glyphs --all
+
+cp "$store"/*.csv results/
+cp "$store"/studies/*.toml results/studies/
 bench report --results results --out reports
