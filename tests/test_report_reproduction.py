@@ -58,15 +58,18 @@ def test_other_data_or_settings_reproduce_nothing(folder, other):
         ([45, 45, 45], ["L2 against Cosine", "H", "+5.0", "**holds**"]),
         ([55, 55, 55], ["L2 against Cosine", "H", "−5.0", "**reversed**"]),
         ([48, 49, 50], ["L2 against Cosine", "H", "+1.0 ± 3.6", "undecided"]),
-        ([30], ["L2 against Cosine", "H", "+20.0", "undecided: untestable with one seed"]),
-        ([], ["L2 against Cosine", "H", "–", "undecided: untestable without results"]),
+        ([30], ["L2 against Cosine", "H", "+20.0", "untestable with one seed"]),
+        ([], ["L2 against Cosine", "H", "–", "untestable without results"]),
     ],
 )
 def test_a_claim_is_as_strong_as_its_weakest_comparison(folder, cosine, expected):
     folder.add("vaegan", [50], **CUB)
     for row, scores in (("L1", [40, 40, 40]), ("Cosine", cosine), ("L2", [50, 50, 50])):
         folder.plan("sa-gan-table-6", row, "sa-vaegan", scores, variant=row, **CUB)
-    assert rows(folder.page(PAGE))[-1] == ["L2 is the best distance", *expected]
+    text = folder.page(PAGE)
+    assert rows(text)[-1] == ["L2 is the best distance", *expected]
+    assert ("Undecided: 1 of 1 claim tested." in text) == (expected[-1] == "undecided")
+    assert ("Untestable with these runs: 1 claim." in text) == expected[-1].startswith("untestable")
 
 
 def test_the_front_page_takes_the_fullest_table(folder, tmp_path):

@@ -10,7 +10,7 @@ from bench.report.document import MISSING, Block, Column, Item, Items, Part, Pro
 from bench.results.cells import Board, CellResults, Results
 from bench.results.statistics import Estimate
 from bench.results.trials import trials_of
-from bench.schema import PROTOCOL
+from bench.schema import PROTOCOL, counted
 from bench.studies import Claim, built_in, published
 from bench.studies.published import Number
 
@@ -80,8 +80,11 @@ class Reproduction:
         for verdict, title in ((HOLDS, "that hold"), (REVERSED, "that are reversed")):
             if texts := [claim.text for _, claim, finding in self.verdicts if finding.verdict == verdict]:
                 lines.append(f"Claims {title}: {'; '.join(texts)}.")
-        if undecided := sum(finding.verdict.startswith(UNDECIDED) for *_, finding in self.verdicts):
-            lines.append(f"Undecided: {undecided} of the {len(self.verdicts)} claims tested.")
+        tested = [each.verdict for *_, each in self.verdicts if each.verdict in (HOLDS, REVERSED, UNDECIDED)]
+        if UNDECIDED in tested:
+            lines.append(f"Undecided: {tested.count(UNDECIDED)} of {counted(len(tested), 'claim')} tested.")
+        if untestable := len(self.verdicts) - len(tested):
+            lines.append(f"Untestable with these runs: {counted(untestable, 'claim')}.")
         if self.verdicts:
             lines.append("Zero-shot claims are judged with each paper's own classifier: the native one.")
         return Items([Item(line) for line in lines])
@@ -148,14 +151,11 @@ def page(found: list[Reproduction]) -> Iterator[Part]:
 
 
 def _weakest(found: list[Finding]) -> Finding | None:
-    """A reversed comparison, or else an undecided one, or else any: of those, the least favourable."""
-    ranks = {REVERSED: 0, HOLDS: 2}
+    """A reversed comparison, else an untestable one, else an undecided one: the least favourable such."""
+    ranks = {REVERSED: 0, UNDECIDED: 2, HOLDS: 3}
     if not any(finding.gap for finding in found):
         return None
-    weakest = min(found, key=lambda each: (ranks.get(each.verdict, 1), each.gap.mean if each.gap else -100))
-    if weakest.verdict in (*ranks, UNDECIDED):
-        return weakest
-    return weakest._replace(verdict=f"{UNDECIDED}: {weakest.verdict}")
+    return min(found, key=lambda each: (ranks.get(each.verdict, 1), each.gap.mean if each.gap else 0))
 
 
 def _mean(estimate: Estimate | None) -> Estimate | None:
