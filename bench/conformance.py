@@ -58,7 +58,8 @@ def depends_on_the_seed_and_training_data_alone(method: type[Method]) -> None:
     random, labels = np.random.default_rng(1), clean.labels.copy()
     if pool_of(method.defaults) == "none":
         features[held] = 100 * random.normal(size=features[held].shape)
-        embeddings[clean.unseen_classes] = embeddings[clean.unseen_classes[::-1]] + 1
+        swapped: np.ndarray = clean.embeddings[clean.unseen_classes][::-1]
+        embeddings[clean.unseen_classes] = swapped + 1
     else:  # it may see those rows, but not which class each has
         labels[clean.test_unseen_rows] = random.permutation(labels[clean.test_unseen_rows])
     noisy = replace(_holding(clean, features, labels), labels=labels, embeddings=embeddings)

@@ -136,11 +136,14 @@ def hold_out(
     Every class keeps a row. A row that two classes share is kept.
     """
     first = _distinct(rows, digests)
-    sizes = np.bincount(labels[first])[labels[first]]
-    drawn = _ranks(labels[first], seed) < np.minimum(sizes - 1, np.maximum(1, np.round(HELD_OUT * sizes)))
-    pairs = np.unique(np.column_stack([digests[rows], labels[rows].astype(digests.dtype)]), axis=0)[:, 0]
-    shared = pairs[1:][pairs[1:] == pairs[:-1]]
-    held = np.isin(digests[rows], np.setdiff1d(digests[first[drawn]], shared))
+    sizes: np.ndarray = np.bincount(labels[first])[labels[first]]
+    fifth: np.ndarray = np.maximum(1, np.round(HELD_OUT * sizes))
+    drawn = _ranks(labels[first], seed) < np.minimum(sizes - 1, fifth)
+    pairs: np.ndarray = np.column_stack([digests[rows], labels[rows].astype(digests.dtype)])
+    values, classes = np.unique(np.unique(pairs, axis=0)[:, 0], return_counts=True)
+    shared = values[classes > 1]
+    candidates: np.ndarray = digests[first[drawn]]
+    held: np.ndarray = np.isin(digests[rows], np.setdiff1d(candidates, shared))
     return rows[~held], rows[held]
 
 

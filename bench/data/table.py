@@ -46,7 +46,8 @@ class Table:
         return self.exact.get(self.columns[place]) or list(map(names.key, self.values[:, place].astype(str)))
 
     def whole(self, place: int) -> np.ndarray:
-        return np.array(self.exact.get(self.columns[place], self.values[:, place]), dtype=float)
+        column = self.exact.get(self.columns[place], self.values[:, place])
+        return np.array(column, dtype=float)
 
     def set_apart(self, places: Sequence[int]) -> None:
         """These columns hold no values after all."""

@@ -80,9 +80,10 @@ def _tsne(
         ("unseen", split.unseen_classes, unseen_classes, split.test_unseen_rows),
     )
     for group, classes, limit, rows in groups:
-        shown = np.sort(random.permutation(classes)[:limit])
+        shown: np.ndarray = np.sort(random.permutation(classes)[:limit])
         for label, name in zip(shown, split.names_of(shown), strict=True):
-            real = random.permutation(rows[split.labels[rows] == label])[:points]
+            members: np.ndarray = rows[split.labels[rows] == label]
+            real: np.ndarray = random.permutation(members)[:points]
             sources = {"real": model.rows(split.features[real]).cpu().numpy()}
             if group == "unseen":
                 sources["synthetic"] = model.generate(split.embeddings[[label]], points)

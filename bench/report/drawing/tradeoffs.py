@@ -31,7 +31,8 @@ class Tradeoffs:
         fit, columns = ("column", COLUMNS) if count <= 4 * COLUMNS else ("page", 2 * COLUMNS)
         figure, grid = canvas(fit, count, columns, {1: 2.8, 2: 1.8}.get(count, 1.25))
         bands = [mean_curve(method.curves) for method in self.methods]
-        right, top = np.clip(1.05 * np.max([outer.max(axis=0) for _, _, outer in bands], axis=0), 1, 101)
+        reach: np.ndarray = np.max([outer.max(axis=0) for _, _, outer in bands], axis=0)
+        right, top = np.clip(1.05 * reach, 1, 101)
         for index, (axes, method, (mean, inner, outer)) in enumerate(
             zip(grid, self.methods, bands, strict=True)
         ):
