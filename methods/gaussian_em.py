@@ -38,6 +38,7 @@ class GaussianEm(Gaussian[GaussianEmSettings]):
         prior = pool.shares.log() + settings.unseen_boost * spread * pool.unseen
         for _ in range(settings.rounds):
             posterior = (self.likelihood(pool.features, means) + prior).softmax(1)
+            posterior = F.threshold(posterior, 1e-20, 0)  # subnormal numbers are slow to multiply
             sums = counts[:, None] * start + posterior.T @ (pool.features - self.centre)
             means = sums / (counts + posterior.sum(0))[:, None]
         self.pool_embeddings, self.pool_unseen, self.moves = pool.embeddings, pool.unseen, means - start

@@ -23,8 +23,9 @@ FORKS.set_forkserver_preload(["tests.conftest", "pandas", "scipy.optimize", "sea
 
 
 def pytest_collection_modifyitems(items):
-    """The tutorial is the longest test. At the end it would leave the other cores idle."""
-    items.sort(key=lambda item: item.name != "test_the_tutorial")
+    """The longest tests go first. At the end they would leave the other cores idle."""
+    longest = {"test_the_published_scores_on_cub_come_out_again", "test_the_tutorial"}
+    items.sort(key=lambda item: item.name not in longest)
 
 
 @pytest.fixture(scope="session", autouse=True)
