@@ -16,8 +16,8 @@ from bench import registry
 from bench.runner.runs import Experiment
 
 PUBLISHED = Path(__file__).parents[1] / "results"
-SAMPLE = {"gdan", "vaegan"}
-"""Between them they use the encoder, the critic, and every final classifier of the leaderboard."""
+SAMPLE = "vaegan"
+"""It uses the encoder, the critic, and every final classifier of the leaderboard."""
 
 
 def short_list(runs: pd.DataFrame) -> list[str]:
@@ -30,7 +30,7 @@ def short_list(runs: pd.DataFrame) -> list[str]:
     return [
         name
         for name, method in registry.methods().items()
-        if name in set(runs.method) and (method.grid or name in SAMPLE or has_changed(method))
+        if name in set(runs.method) and (method.grid or name == SAMPLE or has_changed(method))
     ]
 
 

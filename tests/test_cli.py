@@ -19,14 +19,14 @@ from tests.manual import invoke
 
 def test_run_then_report_with_no_data(bench, tmp_path):
     job = ("run", "--method", "cvae", "--method", "ESZSL", "--seeds", 2)
-    job += ("--set=epochs=1", "--set=softmax_epochs=3")
+    job += ("--set=epochs=1", "--set=softmax_epochs=3", "--set=synthetic=20")
     output = bench(*job)
     assert output.count("bench data fetch") == 1
     assert "46 to do" in output
     metrics = pd.read_csv(tmp_path / "results" / "metrics.csv")
     assert not metrics.duplicated(["run_id", "selection", "classifier", "metric"]).any()
     assert len(metrics) == 4 * 3 * 9
-    assert set(metrics.variant) == {"softmax_epochs=3", "epochs=1,softmax_epochs=3"}
+    assert set(metrics.variant) == {f"{own}softmax_epochs=3,synthetic=20" for own in ("", "epochs=1,")}
     scores = metrics.query("metric == 'H'").pivot_table("value", ["run_id", "classifier"], "selection")
     assert (scores.oracle >= scores[["val", "last"]].max(axis=1)).all()
     assert metrics.query("method == 'cvae' and metric == 'T1'").groupby("seed").value.sum().nunique() == 2

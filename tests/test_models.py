@@ -26,7 +26,7 @@ STORED = Path(__file__).parent / "stored"
 @pytest.mark.usefixtures("short_balanced")
 def test_the_manuals_examples_run_and_agree_with_bench_run(bench, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names, brief = {}, {"softmax_epochs": 3, "synthetic": 50}
+    names, brief = {}, {"epochs": 4, "softmax_epochs": 3, "synthetic": 50}
     options = [f"--set={key}={value}" for key, value in brief.items()]
     exec(blocks("models.md", "One model")[0][1].replace("seed=0", f"seed=0, settings={brief}"), names)
     bench("run", "--method", "cvae", "--seeds", 1, *options)
